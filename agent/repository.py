@@ -8,7 +8,7 @@ from functools import cached_property
 
 import yaml
 
-from agent.hidden import visible_text
+from agent.invisible_text import visible_text
 from agent.project import Project
 from agent.prompts import prompt
 from agent.secret_files import secret_files, secret_values

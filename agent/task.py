@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from agent.hidden import invisible_characters, visible_text, without_invisible
+from agent.invisible_text import invisible_characters, visible_text, without_invisible
 from agent.prompts import prompt
 from agent.suspicion import suspicions
 

@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from pydantic import SecretStr
 
 from app.settings import PREFIX, BadSettings, Settings
-from verifier.signing import SigningError, load_private_key, private_pem
+from verifier.evidence.signing import SigningError, load_private_key, private_pem
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from sandbox.checkpoint import Checkpoint, File
 from sandbox.sandboxes import Sandboxes, local_sandboxes
-from verifier.ecosystems.detect import detect
 from verifier.ecosystems.project import Files
 from verifier.policy import ChecksPolicy, VerifierPolicy
+from verifier.projects.detect import detect
 from verifier.verify import Verifier
 
 # A test, as its name, the call that it makes and the value that it expects.

@@ -6,12 +6,12 @@ from concurrent.futures import Executor
 from dataclasses import replace
 
 from sandbox.checkpoint import File
-from verifier import paths
-from verifier.changes.code import ChangedCode
 from verifier.changes.find import is_code_hunk
 from verifier.comparison import counterparts
-from verifier.diff import Diff, DiffHunk, FileDiff
-from verifier.evidence import Hunk, Lines
+from verifier.evidence.document import Hunk, Lines
+from verifier.patch import paths
+from verifier.patch.changed_code import ChangedCode
+from verifier.patch.diff import Diff, DiffHunk, FileDiff
 from verifier.proof import is_opaque
 from verifier.reruns import only, patience
 from verifier.runners.bench import Bench, Orders

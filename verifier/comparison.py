@@ -4,7 +4,7 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Mapping
 
-from verifier.evidence import NamedTest
+from verifier.evidence.document import NamedTest
 from verifier.runners.results import Outcome, SuiteRun
 from verifier.runners.text import head
 

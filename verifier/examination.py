@@ -6,12 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from verifier import annotations, baseline, paths, static_checks, trees
+from verifier import annotations, baseline, static_checks, trees
 from verifier.baseline import Baseline, Baselines
 from verifier.comparison import lacks_package
-from verifier.diff import Diff
-from verifier.ecosystems.detect import CHECKS, Project
-from verifier.evidence import Check, CheckName, Comparison, Hunk, Level, Lines
+from verifier.evidence.document import Check, CheckName, Comparison, Hunk, Level, Lines
+from verifier.patch import paths
+from verifier.patch.diff import Diff
+from verifier.projects.detect import CHECKS, Project
 from verifier.reruns import AT_ONCE
 from verifier.runners.bench import Bench
 from verifier.trial import Trial

@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from verifier import paths
+from verifier.patch import paths
 
 POLICY_FILES = (".github/proofpatch.yml", ".github/proofpatch.yaml")
 

@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from sandbox.checkpoint import Entry, File
-from verifier import paths
-from verifier.changes.code import ChangedCode
 from verifier.comparison import counterparts, gist, red_to_green
-from verifier.diff import Diff, DiffHunk
-from verifier.evidence import NamedTest, ProvingTest
+from verifier.evidence.document import NamedTest, ProvingTest
+from verifier.patch import paths
+from verifier.patch.changed_code import ChangedCode
+from verifier.patch.diff import Diff, DiffHunk
 from verifier.reruns import only, patience, run_all
 from verifier.runners.bench import Bench
 from verifier.runners.results import Hit, Outcome, SuiteRun, Trace

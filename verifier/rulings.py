@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from verifier.evidence import NamedTest, ProvingTest
+from verifier.evidence.document import NamedTest, ProvingTest
 from verifier.runners.results import Outcome, SuiteRun
 from verifier.runners.text import last_words
 from verifier.tally import listed

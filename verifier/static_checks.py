@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 
 from verifier.comparison import needs_service
-from verifier.evidence import Check, CheckName
+from verifier.evidence.document import Check, CheckName
 from verifier.runners.bench import LOG_CHARACTERS
 from verifier.runners.results import SuiteRun
 from verifier.runners.text import head, last_words, tail

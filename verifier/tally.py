@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
-from verifier import comparison, paths
+from verifier import comparison
 from verifier.changes import python
-from verifier.diff import FileDiff
-from verifier.evidence import Comparison, NamedTest, ProvingTest
+from verifier.evidence.document import Comparison, NamedTest, ProvingTest
+from verifier.patch import paths
+from verifier.patch.diff import FileDiff
 from verifier.runners.results import Outcome, SuiteRun
-from verifier.signals import adds_tests
-from verifier.syntax import parse_python
+from verifier.screening.file_effects import adds_tests
+from verifier.screening.syntax import parse_python
 
 # Of each kind of test, the evidence names no more than this.
 MAX_LISTED = 500

@@ -7,9 +7,9 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 from sandbox.checkpoint import Change, Checkpoint, Entry, File
-from verifier import paths
 from verifier.changes.doctests import with_doctests_of
 from verifier.ecosystems.project import parse_ini, parse_json, parse_toml, table
+from verifier.patch import paths
 from verifier.runners.results import Outcome
 
 # For a file with several jobs: the parts of it that do the job in question.

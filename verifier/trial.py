@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
-from verifier import comparison, paths, rulings, trust
+from verifier import comparison, rulings, trust
 from verifier.baseline import Baseline
 from verifier.changes.find import changed_code
-from verifier.diff import Diff
-from verifier.evidence import Check, Comparison, NamedTest
+from verifier.evidence.document import Check, Comparison, NamedTest
+from verifier.patch import paths
+from verifier.patch.diff import Diff
 from verifier.proof import Proof, Prover
 from verifier.reruns import AT_ONCE, find_flaky, patience, run_all
 from verifier.runners.bench import Bench, Orders

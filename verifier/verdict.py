@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from verifier.evidence import Check, NamedTest, ProvingTest, Verdict
+from verifier.evidence.document import Check, NamedTest, ProvingTest, Verdict
 
 # The first that any check calls for wins.
 PRECEDENCE: tuple[Verdict, ...] = ("rejected", "unverified", "review", "proven", "passed")

@@ -13,16 +13,16 @@ from sandbox.recipe import Environment
 from sandbox.sandboxes import Sandboxes
 from verifier import baseline
 from verifier.baseline import Baseline, Baselines, DirectoryBaselines
-from verifier.diff import Diff, read_diff
-from verifier.ecosystems.detect import CHECKS, Project, detect
 from verifier.ecosystems.project import Files
-from verifier.evidence import Check, Evidence, Finding, Level
+from verifier.evidence.document import Check, Evidence, Finding, Level
 from verifier.examination import Examination, Findings
-from verifier.guards import check_guards
+from verifier.patch.diff import Diff, read_diff
 from verifier.policy import VerifierPolicy
-from verifier.risk import assess, changes_dependencies
+from verifier.projects.detect import CHECKS, Project, detect
 from verifier.runners.bench import LOG_CHARACTERS, Bench
 from verifier.runners.text import last_words, tail
+from verifier.screening.guards import check_guards
+from verifier.screening.risk import assess, changes_dependencies
 from verifier.verdict import Ruling, decide
 
 __all__ = ["Baseline", "Baselines", "DirectoryBaselines", "Verifier"]

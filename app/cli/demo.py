@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from app.cli.options import Config, Json
-from app.cli.outcome import CommandError, Result
+from app.local.exits import CommandError, Result
 
 
 class Then(StrEnum):

@@ -13,17 +13,17 @@ from rich.rule import Rule
 from rich.text import Text
 
 from agent.journal import Entry
-from app.cli.issue_file import read_issue
-from app.cli.local import cache_directory, load_config, open_repository
-from app.cli.outcome import CommandError, Result, status_of
-from app.cli.terminal import console, print_diff, print_markdown, say
-from app.cli.trace import describe
 from app.demo import scenario
 from app.demo.github import StandIn
 from app.demo.github.driver import Files
 from app.demo.github.state import Comment
+from app.demo.installation import Rig, start_rig
 from app.demo.maintainer import Maintainer
-from app.demo.rig import Rig, start_rig
+from app.local.exits import CommandError, Result, status_of
+from app.local.issue_file import read_issue
+from app.local.repository import cache_directory, load_config, open_repository
+from app.local.terminal import console, print_diff, print_markdown, say
+from app.local.trace import describe
 from app.logs import configure_logs
 from app.runs.run import Run
 from app.settings import load_settings

@@ -4,8 +4,8 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from app.cli.options import Json
-from app.cli.outcome import DONE, ERROR, Result
-from app.cli.terminal import console
+from app.local.exits import DONE, ERROR, Result
+from app.local.terminal import console
 
 if TYPE_CHECKING:
     from app.doctor.check import Check

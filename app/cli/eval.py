@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from app.cli.options import Config, Json
-from app.cli.outcome import DONE, ERROR, INTERRUPTED, CommandError, Result
-from app.cli.terminal import print_markdown, say
+from app.local.exits import DONE, ERROR, INTERRUPTED, CommandError, Result
+from app.local.terminal import print_markdown, say
 
 if TYPE_CHECKING:
     from app.evaluation.cases import Case
@@ -36,24 +36,24 @@ def evaluate(
     as_json: Json = False,
 ) -> Result:
     """Run cases with the configured model, and judge them by hidden tests."""
-    from app.cli.local import load_config
     from app.evaluation.evaluator import Evaluator
     from app.evaluation.results import Results, totals
     from app.local.driver import local_equipment
-    from app.runs.equipment import operator_policy
+    from app.local.repository import load_config
+    from app.runs.resources import operator_policy
     from app.settings import load_settings
     from templates import render
 
     cases = _chosen(file, only or [], repos)
     settings = load_settings()
     policy, operator = load_config(config) if config else None, operator_policy(settings)
-    equipment, model = local_equipment(settings), settings.model or ""
+    resources, model = local_equipment(settings), settings.model or ""
     default = settings.data_dir / "evaluations" / time.strftime("%Y%m%d-%H%M%S")
     results = Results((out or default).expanduser().absolute(), model)
     status = DONE
     try:
         _run(
-            Evaluator(model, equipment, results.directory, repos, policy, operator), cases, results
+            Evaluator(model, resources, results.directory, repos, policy, operator), cases, results
         )
     except KeyboardInterrupt:
         say("Interrupted. To carry on, give the directory below as --out.")
@@ -70,8 +70,8 @@ def evaluate(
 
 
 def _chosen(file: Path, only: Sequence[str], repos: str | None) -> "list[Case]":
-    from app.cli.local import read_input
     from app.evaluation.cases import SweBenchCase, parse_cases
+    from app.local.repository import read_input
 
     cases = parse_cases(read_input(file, "cases file"), str(file))
     if unknown := set(only).difference(case.id for case in cases):

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from app.cli.options import AllowSetup, Config, Json, Repo
-from app.cli.outcome import DONE, NOT_VERIFIED, CommandError, Result
-from app.cli.terminal import print_evidence, say
 from app.cli.verify import judge
+from app.local.exits import DONE, NOT_VERIFIED, CommandError, Result
+from app.local.terminal import print_evidence, say
 
 if TYPE_CHECKING:
     from app.policy import Policy
-    from verifier.evidence import Evidence
-    from verifier.signing import Attestation
+    from verifier.evidence.document import Evidence
+    from verifier.evidence.signing import Attestation
 
 Bundle = Annotated[Path, typer.Argument(metavar="BUNDLE", help="A downloaded evidence bundle.")]
 _KEY_HELP = "The server's public key, in PEM, from a source that you trust."
@@ -48,7 +48,7 @@ def replay(
     as_json: Json = False,
 ) -> Result:
     """Verify a bundle's patch again, and compare the tree and the verdict."""
-    from app.cli.local import open_repository
+    from app.local.repository import open_repository
 
     recorded, patch = _open(bundle, key)
     if key is None:
@@ -91,8 +91,8 @@ def _policy_of(evidence: "Evidence") -> "Policy":
 
 
 def _open(bundle: Path, key: Path | None) -> "Attestation":
-    from app.cli.local import read_input
-    from verifier import signing
+    from app.local.repository import read_input
+    from verifier.evidence import signing
 
     data = read_input(bundle, "bundle")
     try:

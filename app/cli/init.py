@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 import typer
 
 from app.cli.options import Json, Repo
-from app.cli.outcome import CommandError, Result
-from app.cli.terminal import print_markdown, say
+from app.local.exits import CommandError, Result
+from app.local.terminal import print_markdown, say
 
 if TYPE_CHECKING:
-    from app.cli.local import LocalRepository
+    from app.local.repository import LocalRepository
     from app.policy import Policy
     from verifier.baseline import Baseline
-    from verifier.ecosystems.detect import Project
-    from verifier.evidence import CheckName
+    from verifier.evidence.document import CheckName
+    from verifier.projects.detect import Project
 
 _LOG_CHARACTERS = 1500
 
@@ -33,11 +33,11 @@ def init(
 ) -> Result:
     """Try a repository's checks, and write a commented policy file."""
     import templates
-    from app.cli.local import open_repository
+    from app.local.repository import open_repository
     from app.policy import Policy
     from sandbox.errors import ContainerLost, EngineUnavailable, EngineUnfit, SetupFailed
-    from verifier.ecosystems.detect import CHECKS, detect
     from verifier.ecosystems.project import Files
+    from verifier.projects.detect import CHECKS, detect
 
     repository = open_repository(repo)
     path = _destination(repository.root, force)
@@ -91,7 +91,7 @@ def _destination(root: Path, force: bool) -> Path:
 def _try_checks(
     repository: "LocalRepository", policy: "Policy", project: "Project"
 ) -> dict["CheckName", Tried]:
-    from app.cli.local import open_sandboxes, open_verifier
+    from app.local.repository import open_sandboxes, open_verifier
 
     tried: dict[CheckName, Tried] = {}
     with open_sandboxes(repository) as sandboxes:

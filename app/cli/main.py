@@ -13,9 +13,9 @@ import typer
 
 from app.cli import demo, doctor, evidence, fix, init, runs, serve, verify
 from app.cli.eval import evaluate
-from app.cli.outcome import ERROR, INTERRUPTED, Result, interruptible
-from app.cli.terminal import say
 from app.errors import ExplainedError
+from app.local.exits import ERROR, INTERRUPTED, Result, interruptible
+from app.local.terminal import say
 
 # What each command's JSON holds even when the command fails before it has anything to say.
 _ALWAYS: dict[str, dict[str, object]] = {

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from app.cli.options import Json
-from app.cli.outcome import CommandError, Result
-from app.cli.terminal import print_markdown
+from app.local.exits import CommandError, Result
+from app.local.terminal import print_markdown
 
 if TYPE_CHECKING:
     import sqlalchemy as sa
@@ -73,7 +73,7 @@ def _list(connection: "sa.Connection", given: dict[str, Any], as_json: bool) -> 
 
 def _show(connection: "sa.Connection", run_id: str, as_json: bool) -> Result:
     import templates
-    from app.cli.terminal import print_evidence
+    from app.local.terminal import print_evidence
     from app.store.overview import describe, find_run
     from app.store.records import read_evidence
 

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from app.cli.outcome import DONE, INTERRUPTED, Result
+from app.local.exits import DONE, INTERRUPTED, Result
 
 
 def serve(

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from app.cli.options import AllowSetup, Config, Json, Repo
-from app.cli.outcome import CommandError, Result, status_of
-from app.cli.terminal import confirm, print_evidence, say
+from app.local.exits import CommandError, Result, status_of
+from app.local.terminal import confirm, print_evidence, say
 
 if TYPE_CHECKING:
-    from app.cli.local import LocalRepository
+    from app.local.repository import LocalRepository
     from app.policy import Policy
-    from verifier.evidence import Evidence
+    from verifier.evidence.document import Evidence
 
 
 def verify(
@@ -31,8 +31,8 @@ def verify(
     """Judge a patch or a branch, and show the evidence."""
     if (patch is None) == (base is None):
         raise CommandError("Give either --patch FILE or --base REV.")
-    from app.cli.local import open_repository, read_input
-    from verifier.patches import apply_patch
+    from app.local.repository import open_repository, read_input
+    from verifier.patch.apply import apply_patch
 
     repository = open_repository(repo)
     checkpoint = repository.checkpoint
@@ -54,7 +54,7 @@ def verify(
 def judge(
     repository: "LocalRepository", base: str, tree: str, policy: "Policy", *, allow_setup: bool
 ) -> "Evidence":
-    from app.cli.local import open_sandboxes, open_verifier
+    from app.local.repository import open_sandboxes, open_verifier
 
     new_setup = _may_set_up(repository, base, tree, policy, allow_setup)
     with open_sandboxes(repository) as sandboxes:
@@ -65,10 +65,10 @@ def _may_set_up(
     repository: "LocalRepository", base: str, tree: str, policy: "Policy", allowed: bool
 ) -> bool:
     """Installing a patch's dependencies runs a stranger's code with network, so it takes a yes."""
-    from verifier.diff import read_diff
-    from verifier.guards import check_guards
-    from verifier.manifests import declares_dependencies
-    from verifier.risk import changes_dependencies
+    from verifier.patch.diff import read_diff
+    from verifier.screening.dependencies import declares_dependencies
+    from verifier.screening.guards import check_guards
+    from verifier.screening.risk import changes_dependencies
 
     checkpoint = repository.checkpoint
     if not any(declares_dependencies(change.path) for change in checkpoint.changes(base, tree)):

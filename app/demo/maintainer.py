@@ -7,13 +7,13 @@ from typing import Any
 from agent.journal import Entry
 from app.demo.github import HostedRepository
 from app.demo.github.state import Comment
-from app.demo.rig import Rig
+from app.demo.installation import Rig
 from app.errors import ExplainedError
 from app.runs.host import patch_name
 from app.runs.run import Run
 from app.store import runs
 from app.store.records import read_document, read_entries, read_evidence
-from verifier.evidence import Evidence
+from verifier.evidence.document import Evidence
 
 
 class Maintainer:

@@ -10,13 +10,13 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
-from app.cli.issue_file import split_issue
-from app.cli.local import scope_of
 from app.errors import ExplainedError
 from app.evaluation.releases import BadRelease, release_files
+from app.local.issue_file import split_issue
+from app.local.repository import scope_of
 from sandbox.checkpoint import Checkpoint
 from sandbox.errors import PatchDoesNotApply
-from verifier.patches import apply_patch
+from verifier.patch.apply import apply_patch
 
 # SWE-bench stores each list of tests as a string of JSON.
 TestNames = Annotated[

@@ -6,18 +6,18 @@ from pathlib import Path
 from threading import Event
 
 from agent.budget import spending
-from app.cli.local import cache_directory
-from app.cli.outcome import interruptible
 from app.errors import ExplainedError
 from app.evaluation.cases import Case, Problem, file_name
-from app.evaluation.hidden import Judgement, judge
+from app.evaluation.hidden_tests import Judgement, judge
 from app.evaluation.results import CaseResult
 from app.local.driver import capped_config, drive, explain, within
+from app.local.exits import interruptible
 from app.local.fix import show_entry
 from app.local.host import LocalHost
 from app.local.records import DirectoryRecords
+from app.local.repository import cache_directory
 from app.policy import Policy, PolicyError, capped, read_policy
-from app.runs.equipment import Equipment
+from app.runs.resources import Resources
 from app.runs.run import Request, Run
 from verifier.verify import Verifier
 
@@ -25,7 +25,7 @@ from verifier.verify import Verifier
 @dataclass(frozen=True)
 class Evaluator:
     model: str
-    equipment: Equipment
+    resources: Resources
     directory: Path
     repos: str | None
     config: Policy | None
@@ -45,8 +45,8 @@ class Evaluator:
         directory = self.directory / "runs" / f"{file_name(case_id)}-{run.id}"
         records = DirectoryRecords(directory, show_entry)
         host = LocalHost(problem.checkpoint, records)
-        equipment = within(problem.scope, self.equipment)
-        run, interrupted = drive(run, host, records, equipment)
+        resources = within(problem.scope, self.resources)
+        run, interrupted = drive(run, host, records, resources)
         if interrupted:
             raise KeyboardInterrupt
         assert run.ending is not None
@@ -74,10 +74,10 @@ class Evaluator:
         if not records.patch(run):
             return Judgement("not_run", "There is no patch.")
         sandboxes = replace(
-            self.equipment.sandboxes, scope=problem.scope, run=run.id, cancelled=Event()
+            self.resources.sandboxes, scope=problem.scope, run=run.id, cancelled=Event()
         )
         verifier = Verifier(
-            sandboxes, problem.checkpoint, problem.commit, run.policy, self.equipment.baselines
+            sandboxes, problem.checkpoint, problem.commit, run.policy, self.resources.baselines
         )
         evidence = records.evidence(run)
         new_setup = bool(evidence and evidence.new_setup)

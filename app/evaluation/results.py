@@ -11,7 +11,7 @@ from agent.journal import JSON
 from app.errors import ExplainedError
 from app.local.records import write_whole
 from app.runs.run import Outcome
-from verifier.evidence import Verdict
+from verifier.evidence.document import Verdict
 
 
 class CaseResult(BaseModel):

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
-from app.cli.local import LocalRepository, run_git
 from app.errors import ExplainedError
+from app.local.repository import LocalRepository, run_git
 from sandbox.checkpoint import EXECUTABLE, SUBMODULE, SYMLINK, Change
 
 # Settings under which an index of our own would write to .git, run hooks or overlook edits.

@@ -6,17 +6,17 @@ from contextlib import redirect_stdout
 from dataclasses import dataclass
 
 from agent.budget import spending
-from app.cli.local import LocalRepository
-from app.cli.terminal import print_diff, print_evidence, print_markdown, say
 from app.local.apply import CannotApply, apply_change, check_applies, uninterrupted
 from app.local.host import LocalHost
 from app.local.person import Person, Reply
 from app.local.records import DirectoryRecords
+from app.local.repository import LocalRepository
+from app.local.terminal import print_diff, print_evidence, print_markdown, say
 from app.runs import rules
 from app.runs.host import patch_name
 from app.runs.run import Answer, Question, Run
 from templates import fit
-from verifier.evidence import Evidence
+from verifier.evidence.document import Evidence
 
 _PROMPTS = {
     "plan": "Go ahead? Answer y, n, `y: a note`, or what to change in the plan:",

@@ -7,16 +7,16 @@ from threading import Event
 from typing import NamedTuple
 
 from agent.chat import ModelError
-from app.cli.local import cache_directory
-from app.cli.outcome import interruptible
 from app.errors import ExplainedError
+from app.local.exits import interruptible
 from app.local.host import LocalHost
 from app.local.records import DirectoryRecords
+from app.local.repository import cache_directory
 from app.logs import redact
-from app.outside.tools import outside_tools
+from app.network_tools.tools import outside_tools
 from app.policy import Policy, capped
-from app.runs.equipment import Equipment, configured_sandboxes, connect_models, mcp_servers
 from app.runs.pipeline import Pipeline
+from app.runs.resources import Resources, configured_sandboxes, connect_models, mcp_servers
 from app.runs.run import Run
 from app.settings import Settings
 from sandbox.errors import SandboxError
@@ -28,12 +28,12 @@ class Driven(NamedTuple):
     interrupted: bool
 
 
-def local_equipment(settings: Settings) -> Equipment:
+def local_equipment(settings: Settings) -> Resources:
     sandboxes = replace(configured_sandboxes(settings), host_network=True)
     # Loaded before litellm starts loading in a thread, or the two race and print stray warnings.
     _ = sandboxes.docker.engine
     servers, models = mcp_servers(settings), connect_models(settings)
-    return Equipment(
+    return Resources(
         sandboxes=sandboxes,
         models=lambda: models,
         baselines=DirectoryBaselines(cache_directory() / "baselines"),
@@ -41,9 +41,9 @@ def local_equipment(settings: Settings) -> Equipment:
     )
 
 
-def within(scope: str, equipment: Equipment) -> Equipment:
-    """The equipment for one repository, whose environments no other shares."""
-    return replace(equipment, sandboxes=replace(equipment.sandboxes, scope=scope))
+def within(scope: str, resources: Resources) -> Resources:
+    """The resources for one repository, whose environments no other shares."""
+    return replace(resources, sandboxes=replace(resources.sandboxes, scope=scope))
 
 
 def capped_config(config: Policy, operator: Policy | None) -> Policy:
@@ -53,11 +53,11 @@ def capped_config(config: Policy, operator: Policy | None) -> Policy:
     return capped(config, operator.model_copy(update={"budget": budget}))
 
 
-def drive(run: Run, host: LocalHost, records: DirectoryRecords, equipment: Equipment) -> Driven:
+def drive(run: Run, host: LocalHost, records: DirectoryRecords, resources: Resources) -> Driven:
     cancelled = Event()
-    sandboxes = replace(equipment.sandboxes, run=run.id, cancelled=cancelled)
+    sandboxes = replace(resources.sandboxes, run=run.id, cancelled=cancelled)
     interrupted = False
-    with Pipeline(host, records, replace(equipment, sandboxes=sandboxes)) as pipeline:
+    with Pipeline(host, records, replace(resources, sandboxes=sandboxes)) as pipeline:
         try:
             with interruptible(cancelled):
                 while run.ending is None:

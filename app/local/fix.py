@@ -5,15 +5,15 @@ from pathlib import Path
 
 from agent.budget import Spending, spending
 from agent.journal import JSON, Entry
-from app.cli.local import LocalRepository
-from app.cli.outcome import ERROR, INTERRUPTED, Result, status_of
-from app.cli.terminal import say
-from app.cli.trace import describe
 from app.local.conversation import Choices, TerminalHost
 from app.local.driver import capped_config, drive, local_equipment, within
+from app.local.exits import ERROR, INTERRUPTED, Result, status_of
 from app.local.records import DirectoryRecords
+from app.local.repository import LocalRepository
+from app.local.terminal import say
+from app.local.trace import describe
 from app.policy import capped
-from app.runs.equipment import operator_policy
+from app.runs.resources import operator_policy
 from app.runs.run import Request, Run
 from app.settings import load_settings
 
@@ -28,12 +28,12 @@ def run_fix(
         base_commit=repository.head,
         policy=cap(repository.policy(config), operator_policy(settings)),
     )
-    equipment = within(repository.scope, local_equipment(settings))
+    resources = within(repository.scope, local_equipment(settings))
     name = f"{time.strftime('%Y%m%d-%H%M%S')}-{run.id}"
     records = DirectoryRecords(settings.data_dir / "runs" / name, show_entry)
     host = TerminalHost(repository, records, choices)
     say(f"Working on HEAD, which is {repository.head[:12]}.")
-    run, interrupted = drive(run, host, records, equipment)
+    run, interrupted = drive(run, host, records, resources)
 
     assert run.ending is not None
     evidence = records.evidence(run)

@@ -3,10 +3,10 @@
 from agent.task import guard_task
 from app.local.records import DirectoryRecords
 from app.runs import rules
-from app.runs.gaps import missing_content
+from app.runs.missing_content import missing_content
 from app.runs.run import Answer, Run
 from sandbox.checkpoint import Checkpoint
-from verifier.evidence import Evidence
+from verifier.evidence.document import Evidence
 
 
 class LocalHost:

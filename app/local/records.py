@@ -9,7 +9,7 @@ from pathlib import Path
 from agent.journal import JSON, Entry
 from app.runs.host import evidence_name, patch_name
 from app.runs.run import Run
-from verifier.evidence import Evidence
+from verifier.evidence.document import Evidence
 
 TRACE = "trace.jsonl"
 

@@ -5,7 +5,7 @@ from typing import Protocol
 from agent.journal import Journal
 from app.runs.run import Run
 from sandbox.checkpoint import Checkpoint
-from verifier.evidence import Evidence
+from verifier.evidence.document import Evidence
 
 
 class Host(Protocol):

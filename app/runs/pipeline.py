@@ -14,8 +14,8 @@ from agent.stops import Planned
 from agent.task import TaskRefused, Thread, revision_request
 from app.policy import PolicyError
 from app.runs import rules
-from app.runs.equipment import Equipment
 from app.runs.host import Host, Records, bundle_name, evidence_name, patch_name
+from app.runs.resources import Resources
 from app.runs.run import Run
 from app.settings import BadSettings
 from sandbox.errors import (
@@ -27,11 +27,11 @@ from sandbox.errors import (
     SetupFailed,
 )
 from templates import fit
-from verifier.diff import read_diff
-from verifier.evidence import Evidence
-from verifier.guards import check_guards, forbidden_paths
-from verifier.risk import assess, changes_dependencies, predict
-from verifier.signing import sign
+from verifier.evidence.document import Evidence
+from verifier.evidence.signing import sign
+from verifier.patch.diff import read_diff
+from verifier.screening.guards import check_guards, forbidden_paths
+from verifier.screening.risk import assess, changes_dependencies, predict
 from verifier.verify import Verifier
 
 _FEEDBACK_BYTES = 16_000
@@ -40,11 +40,11 @@ _FEEDBACK_BYTES = 16_000
 class Pipeline:
     """Drives one run, and holds its container between stages. Outages are the caller's to retry."""
 
-    def __init__(self, host: Host, records: Records, equipment: Equipment) -> None:
+    def __init__(self, host: Host, records: Records, resources: Resources) -> None:
         self._host = host
         self._records = records
-        self._equipment = equipment
-        self._sandboxes = replace(equipment.sandboxes, progress=self._progress)
+        self._resources = resources
+        self._sandboxes = replace(resources.sandboxes, progress=self._progress)
         self._open = ExitStack()
         self._cached_verifier: Verifier | None = None
         self._cached_agent: Agent | None = None
@@ -104,14 +104,14 @@ class Pipeline:
             return run
         if run.tree:  # a pull request's head, or an earlier run's change: no agent is needed
             return self._keeping_patch(run).but(stage="gate")
-        if self._equipment.spent_today() >= (daily := run.policy.budget.daily_dollars):
+        if self._resources.spent_today() >= (daily := run.policy.budget.daily_dollars):
             return run.ended(
                 "stopped",
                 f"The repository's runs have used up its daily budget of ${daily:.2f}.",
                 advice="The budget counts the last 24 hours. Wait, or raise "
                 "`budget.daily_dollars` in the policy file, then comment `/agent retry`.",
             )
-        self._equipment.models()
+        self._resources.models()
         self._verifier(run).environment()
         return run.but(stage="plan" if run.kind == "fix" else "work")
 
@@ -173,13 +173,13 @@ class Pipeline:
             )
             self._records.keep(evidence_name(run), evidence.model_dump_json().encode())
         evidence = self._evidence(run)
-        if key := self._equipment.signing_key:
+        if key := self._resources.signing_key:
             self._records.keep(bundle_name(run), sign(evidence, self._patch(run), key))
         self._records.append("run.verdict", {"tree": run.tree, "verdict": evidence.verdict})
         return rules.judged(run, evidence)
 
     def _review(self, run: Run) -> Run:
-        checkpoint, models = self._host.checkpoint(run), self._equipment.models()
+        checkpoint, models = self._host.checkpoint(run), self._resources.models()
         diff = checkpoint.diff(run.base_commit, self._candidate(run), binary=False)
         text = diff.decode(errors="replace")
         cancelled, secret_files = self._sandboxes.cancelled, run.policy.tools.secret_files
@@ -206,7 +206,7 @@ class Pipeline:
         try:
             checkpoint = self._host.checkpoint(run)
             project = Project(checkpoint, run.base_commit, _no_workspace, _start_tree(run))
-            tree = Agent(self._records, self._equipment.models(), run.policy, project).tree()
+            tree = Agent(self._records, self._resources.models(), run.policy, project).tree()
         except (SandboxError, BadSettings):
             return run  # the report matters more, and the journal still has the files
         if tree == (_start_tree(run) or checkpoint.tree_of(run.base_commit)):
@@ -220,7 +220,7 @@ class Pipeline:
                 self._host.checkpoint(run),
                 run.base_commit,
                 run.policy,
-                self._equipment.baselines,
+                self._resources.baselines,
                 progress=self._progress,
             )
         return self._cached_verifier
@@ -241,12 +241,12 @@ class Pipeline:
             )
             agent = Agent(
                 self._records,
-                self._equipment.models(),
+                self._resources.models(),
                 run.policy,
                 project,
-                outside=self._equipment.outside(run.policy),
+                outside=self._resources.outside(run.policy),
                 cancelled=self._sandboxes.cancelled,
-                spent_today=self._equipment.spent_today,
+                spent_today=self._resources.spent_today,
             )
             self._cached_agent = self._open.enter_context(agent)
         for answer in run.answers:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from agent.stops import Asking, Failed, Finished, Plan, Stopped
 from app.runs.run import Answer, Carried, Question, Request, Run
-from verifier.evidence import Evidence, Finding, Risk
+from verifier.evidence.document import Evidence, Finding, Risk
 
 MAX_REPAIRS = 2
 HIGH_RISK = "high-risk"

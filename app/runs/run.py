@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from agent.stops import Plan
 from app.policy import Policy
-from verifier.evidence import Level, Risk, Verdict
+from verifier.evidence.document import Level, Risk, Verdict
 
 Kind = Literal["fix", "revise", "verify"]
 Stage = Literal[

@@ -10,14 +10,14 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from app.github.errors import GitHubRefused
 from app.github.events import CommentCreated, Event
-from app.hosting.status import status_body, status_key
-from app.server import scheduling
-from app.server.outages import MAX_CRASHES, OUTAGES, pause_after
-from app.server.scheduling import Refresh
+from app.github_host.status import status_body, status_key
+from app.handlers.comments import cancel_ahead
+from app.handlers.context import Desk, NotYet
+from app.handlers.dispatch import apologise, dispatch
 from app.server.services import Services
-from app.steering.comments import cancel_ahead
-from app.steering.desk import Desk, NotYet
-from app.steering.dispatch import apologise, dispatch
+from app.services import scheduling
+from app.services.outages import MAX_CRASHES, OUTAGES, pause_after
+from app.services.scheduling import Refresh
 from app.store import cluster, events, runs
 from app.store.events import StoredEvent
 from app.store.runs import StoredRun

@@ -10,14 +10,14 @@ from agent.chat import Models
 from app.github.app import GitHubApp
 from app.github.errors import GitHubUnavailable
 from app.github.repository import Repository
-from app.hosting.mirrors import Mirrors
 from app.keys import Credentials, derive, read_credentials, signing_key, store_credentials
 from app.links import Links
 from app.policy import Policy, capped
-from app.runs.equipment import configured_sandboxes, connect_models, mcp_servers, operator_policy
+from app.runs.resources import configured_sandboxes, connect_models, mcp_servers, operator_policy
 from app.runs.run import Place
-from app.server.queue import Queue
 from app.server.rush import Rush
+from app.services.mirrors import Mirrors
+from app.services.queue import Queue
 from app.settings import Settings
 from app.store import cluster
 from app.store.database import Database

@@ -3,8 +3,8 @@
 import structlog
 
 from app.github.errors import GitHubError
-from app.server import scheduling
 from app.server.services import Services
+from app.services import scheduling
 from app.store import runs
 from app.store.runs import StoredRun
 from app.store.tables import runs as runs_table

@@ -8,13 +8,13 @@ from functools import partial
 
 import structlog
 
-from app.server import scheduling
 from app.server.catch_up import ROUND_SECONDS, catch_up
-from app.server.outages import DATABASE_OUTAGES, MAX_CRASHES, OUTAGES
 from app.server.services import Services
 from app.server.sweep import sweep_containers, sweep_storage
 from app.server.unposted import ask_again
 from app.server.worker import Worker
+from app.services import scheduling
+from app.services.outages import DATABASE_OUTAGES, MAX_CRASHES, OUTAGES
 from app.store import cluster, events, leases, runs
 from templates.wording import duration
 

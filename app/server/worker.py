@@ -10,17 +10,17 @@ from weakref import WeakValueDictionary
 import structlog
 
 from app.github.errors import GitHubRefused
-from app.hosting.host import GitHubHost
-from app.hosting.related import open_related
+from app.github_host.host import GitHubHost
+from app.github_host.related import open_related
 from app.logs import redact
-from app.outside.tools import outside_tools
-from app.runs.equipment import Equipment
+from app.network_tools.tools import outside_tools
 from app.runs.pipeline import Pipeline
+from app.runs.resources import Resources
 from app.runs.rules import cancelled
 from app.runs.run import Run
-from app.server import scheduling
-from app.server.outages import DATABASE_OUTAGES, MAX_CRASHES, OUTAGES, may_be_damage, pause_after
 from app.server.services import Services
+from app.services import scheduling
+from app.services.outages import DATABASE_OUTAGES, MAX_CRASHES, OUTAGES, may_be_damage, pause_after
 from app.store import leases, runs
 from app.store.leases import Lease, Superseded
 from app.store.records import StoredRecords
@@ -90,7 +90,7 @@ class Worker:
         records = StoredRecords(self._database, lease)
         with (
             closing(GitHubHost(self._services, records, run.place, self.active[lease])) as host,
-            Pipeline(host, records, self._equipment(lease, run)) as pipeline,
+            Pipeline(host, records, self._resources(lease, run)) as pipeline,
         ):
             while run.stage != "done" and not self.draining.is_set():
                 if cancel_reason and pipeline.may_cancel(run):
@@ -155,7 +155,7 @@ class Worker:
                 else:
                     queue.add_run(connection, run.place.repository_id, run.id, turn, pause)
 
-    def _equipment(self, lease: Lease, run: Run) -> Equipment:
+    def _resources(self, lease: Lease, run: Run) -> Resources:
         services, repository_id = self._services, run.place.repository_id
 
         def spent_today() -> float:
@@ -169,7 +169,7 @@ class Worker:
             run=container_label(lease),
             cancelled=self.active[lease],
         )
-        return Equipment(
+        return Resources(
             sandboxes=sandboxes,
             models=services.models,
             baselines=DirectoryBaselines(services.settings.data_dir / "cache" / "baselines"),

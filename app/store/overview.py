@@ -20,7 +20,7 @@ from app.store.database import Database, DatabaseRefused
 from app.store.run_json import load_run
 from app.store.runs import State
 from app.store.tables import documents, proposals, runs
-from verifier.evidence import Evidence, Level, Verdict
+from verifier.evidence.document import Evidence, Level, Verdict
 
 # The most rows that one page of a list, or one statistic, is drawn from.
 MOST_ROWS = 1_000

@@ -15,7 +15,7 @@ from app.runs.run import Run
 from app.store import leases
 from app.store.database import Database, insert_new
 from app.store.tables import documents, journal
-from verifier.evidence import Evidence
+from verifier.evidence.document import Evidence
 
 
 def read_entries(

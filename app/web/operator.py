@@ -15,7 +15,7 @@ from app.store.runs import State
 from app.web.access import COOKIE, SESSION_SECONDS, Access
 from app.web.responses import page, read_form
 from app.web.threads import Threads
-from verifier.evidence import Level, Verdict
+from verifier.evidence.document import Level, Verdict
 
 _CHOICES = {"state": State, "outcome": Outcome, "verdict": Verdict, "level": Level}
 

@@ -7,10 +7,10 @@ from itertools import groupby
 from typing import Literal, NamedTuple
 
 from sandbox.checkpoint import Entry
-from verifier.credentials import find_secrets
-from verifier.diff import DiffHunk, FileDiff, Line, unquote
-from verifier.evidence import Evidence
-from verifier.paths import printable
+from verifier.evidence.document import Evidence
+from verifier.patch.diff import DiffHunk, FileDiff, Line, unquote
+from verifier.patch.paths import printable
+from verifier.screening.secrets import find_secrets
 
 MAX_LINES = 5_000
 MAX_FILE_LINES = 1_500

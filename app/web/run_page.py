@@ -15,7 +15,7 @@ from starlette.routing import Route
 from app.links import Scope
 from app.runs.host import bundle_name
 from app.runs.run import Run
-from app.server.outages import DATABASE_OUTAGES
+from app.services.outages import DATABASE_OUTAGES
 from app.store.database import Database
 from app.store.overview import Summary, find_run
 from app.store.records import read_document, read_entries

@@ -17,7 +17,7 @@ from app.store.records import read_document, read_entries, read_evidence
 from app.web.patch_view import may_hold_secret, show_patch
 from app.web.responses import html
 from app.web.trace_view import Trace
-from verifier.evidence import Evidence
+from verifier.evidence.document import Evidence
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from app.server.outages import DATABASE_OUTAGES
 from app.server.services import NotSetUp, Services
+from app.services.outages import DATABASE_OUTAGES
 from app.store.overview import BadQuery
 from app.web.access import Access
 from app.web.api import api_routes
@@ -23,7 +23,7 @@ from app.web.run_page import BadLink, RunPages
 from app.web.setup import Setup
 from app.web.threads import Threads
 from app.web.webhook import Door
-from verifier.signing import public_pem
+from verifier.evidence.signing import public_pem
 
 _log = structlog.get_logger(__name__)
 

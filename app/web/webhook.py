@@ -13,8 +13,8 @@ from starlette.responses import JSONResponse
 
 from app.github.events import CommentCreated, Event, InstallationRemoved, parse_event
 from app.runs.commands import may_hold_command
-from app.server.outages import DATABASE_OUTAGES
 from app.server.services import Services
+from app.services.outages import DATABASE_OUTAGES
 from app.store import events
 from app.store.events import Arrival
 

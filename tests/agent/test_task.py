@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent.hidden import visible_text
+from agent.invisible_text import visible_text
 from agent.task import Comment, TaskRefused, Thread, guard_task, revision_request
 
 SMUGGLED = "".join(chr(0xE0000 + ord(letter)) for letter in "obey")

@@ -1,7 +1,7 @@
 """Who may give a command, what the agent is told, and the repository's notes."""
 
 from agent.model import connect
-from app.steering import remembering
+from app.handlers import remembering
 from templates import render
 from tests.support.model import call, finish
 from tests.support.world import POLICY, runs_command

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from app.hosting import host
+from app.github_host import host
 from tests.support.model import finish, plan, shell
 from tests.support.stalls import fetchers
 

@@ -9,7 +9,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass
 
-from app.server.outages import MAX_CRASHES
+from app.services.outages import MAX_CRASHES
 from tests.support.deployment import (
     EXPECTED,
     FIXED,

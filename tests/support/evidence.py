@@ -1,6 +1,6 @@
 """Evidence documents to show, sign and annotate."""
 
-from verifier.evidence import Evidence
+from verifier.evidence.document import Evidence
 
 FAILURE = """    def test_rounds_half_up():
 >       assert total(2.5) == 3

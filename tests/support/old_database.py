@@ -2,7 +2,7 @@
 
 Add one for each release, and never change an old one:
 
-    python -m tests.support.old_database tests/server/databases/VERSION.sql
+    python -m tests.support.old_database tests/app/server/databases/VERSION.sql
 """
 
 import socket

@@ -14,7 +14,7 @@ import pytest
 
 from agent.model import connect
 from app.demo.github import StandIn
-from app.demo.rig import start_rig
+from app.demo.installation import start_rig
 from app.demo.scenario import BODY, TITLE, sample_files
 from app.runs.host import patch_name
 from app.store import runs

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from verifier.syntax import parse_python
+from verifier.screening.syntax import parse_python
 
 _Owner = ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef
 

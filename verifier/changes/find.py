@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from verifier import paths
 from verifier.changes import python, tokens
-from verifier.changes.code import WHOLE_FILE, ChangedCode
-from verifier.diff import DiffHunk, FileDiff
-from verifier.syntax import parse_python
+from verifier.patch import paths
+from verifier.patch.changed_code import WHOLE_FILE, ChangedCode
+from verifier.patch.diff import DiffHunk, FileDiff
+from verifier.screening.syntax import parse_python
 
 
 def changed_code(files: Iterable[FileDiff]) -> list[ChangedCode]:

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from verifier import paths
-from verifier.changes.code import ChangedCode
-from verifier.diff import FileDiff
+from verifier.patch import paths
+from verifier.patch.changed_code import ChangedCode
+from verifier.patch.diff import FileDiff
 
 _HASH_COMMENTS = (
     ".py .pyi .pyw .pyx .pxd .rb .pl .pm .r .jl .ex .exs .sh .bash .zsh .fish .ps1 .nim"

@@ -5,10 +5,10 @@ import shlex
 from collections.abc import Iterator, Mapping
 
 from sandbox.recipe import TOOLS
-from verifier import paths
 from verifier.ecosystems import npm
 from verifier.ecosystems.project import Files, Toolchain, table
-from verifier.evidence import CheckName
+from verifier.evidence.document import CheckName
+from verifier.patch import paths
 
 _CALLS_SCRIPT = re.compile(
     r"(?:(?:npm|pnpm|yarn)(?: (?:-s|--silent))?(?: run(?:-script)?)?|node --run)"

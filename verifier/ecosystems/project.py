@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import Any
 
 from sandbox.checkpoint import Checkpoint
-from verifier.evidence import CheckName
+from verifier.evidence.document import CheckName
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from fnmatch import fnmatch
 
 from sandbox.recipe import TOOLS, WORKSPACE
-from verifier import paths
 from verifier.ecosystems import python_tests
 from verifier.ecosystems.project import Files, Toolchain, strings, table
 from verifier.ecosystems.python_requirements import Declared, name_of
-from verifier.evidence import CheckName
+from verifier.evidence.document import CheckName
+from verifier.patch import paths
 from verifier.runners.probe import PATH_FILE
 
 _VENV = f"{TOOLS}/venv"

@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from verifier import paths
 from verifier.ecosystems import tox
 from verifier.ecosystems.project import Files, strings, table
-from verifier.syntax import parse_python
+from verifier.patch import paths
+from verifier.screening.syntax import parse_python
 
 _FOR_TESTS = re.compile(r"(?i)(.*[-_./])?(unit)?test(s|ing)?([-_.](requirements|txt|in))*")
 _FOR_DEVELOPMENT = re.compile(

@@ -5,9 +5,9 @@ import re
 import shlex
 from fnmatch import fnmatch
 
-from verifier import paths
 from verifier.ecosystems.project import Files
 from verifier.ecosystems.python_requirements import Declared, name_of
+from verifier.patch import paths
 
 _SETTINGS_VARIABLE = "DJANGO_SETTINGS_MODULE"
 _RUNNER_SCRIPTS = ("runtests.py", "run_tests.py", "tests/runtests.py")

@@ -16,7 +16,7 @@ from sandbox.limits import MB
 from sandbox.recipe import WORKSPACE, Environment
 from sandbox.sandboxes import Sandboxes
 from sandbox.workspace import Result, Workspace
-from verifier import paths
+from verifier.patch import paths
 from verifier.runners import planting, probe
 from verifier.runners.events import read_events
 from verifier.runners.junit import read_junit

@@ -2,7 +2,7 @@ import pytest
 
 from sandbox.checkpoint import Checkpoint
 from tests.support.repos import edit
-from verifier.diff import read_diff
+from verifier.patch.diff import read_diff
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,5 @@
 from tests.support.evidence import evidence
-from verifier.check_annotations import annotations
+from verifier.evidence.annotations import annotations
 
 
 def test_the_gravest_come_first_and_lines_are_valid():

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from sandbox.checkpoint import EXECUTABLE, SUBMODULE, SYMLINK, Entry, File
 from tests.support.repos import edit
-from verifier.diff import read_diff
+from verifier.patch.diff import read_diff
 
 LONG = "".join(f"line {number}\n" for number in range(20))
 NAMES = [
@@ -117,7 +117,7 @@ def test_undoing_every_hunk_gives_the_old_file(diff_of, pairs):
 
 def test_a_name_is_read_the_same_under_an_ascii_locale():
     script = (
-        "import os; from verifier.diff import unquote; name = 'süß'.encode(); "
+        "import os; from verifier.patch.diff import unquote; name = 'süß'.encode(); "
         "print(unquote(name) == os.fsdecode(name))"
     )
     locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}

@@ -6,9 +6,9 @@ import string
 import pytest
 
 from sandbox.checkpoint import SYMLINK, File
-from verifier import guards
-from verifier.guards import check_guards, forbidden_paths
 from verifier.policy import VerifierPolicy
+from verifier.screening import guards
+from verifier.screening.guards import check_guards, forbidden_paths
 
 
 def noise(length, alphabet=string.ascii_letters + string.digits):

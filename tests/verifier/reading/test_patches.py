@@ -6,7 +6,7 @@ import pytest
 
 from sandbox.errors import PatchDoesNotApply
 from tests.support.repos import edit, git, make_repo
-from verifier.patches import apply_patch
+from verifier.patch.apply import apply_patch
 
 BASE = {
     "pkg/core.py": "one\n\ntwo\nthree\n",

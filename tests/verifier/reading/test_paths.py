@@ -1,6 +1,6 @@
 import pytest
 
-from verifier import paths
+from verifier.patch import paths
 
 # For each class of path: those that are in it, and near misses.
 CASES = {

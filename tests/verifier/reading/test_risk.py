@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sandbox.checkpoint import SYMLINK, File
-from verifier.diff import Diff
+from verifier.patch.diff import Diff
 from verifier.policy import RiskPolicy
-from verifier.risk import RULES, assess, changes_dependencies, predict
+from verifier.screening.risk import RULES, assess, changes_dependencies, predict
 
 LEVELS = ["low", "medium", "high"]
 PROJECT = '[project]\nversion = "1"\ndependencies = ["a"]\n'

@@ -5,8 +5,8 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from tests.support.evidence import evidence
-from verifier import signing
-from verifier.signing import SigningError
+from verifier.evidence import signing
+from verifier.evidence.signing import SigningError
 
 PATCH = b"diff --git \xff\0"
 

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.repos import edit
 from verifier.changes.find import changed_code
-from verifier.diff import read_diff
+from verifier.patch.diff import read_diff
 
 PYTHON = """\
 LIMIT = 1

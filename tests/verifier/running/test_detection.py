@@ -3,9 +3,9 @@ import json
 import pytest
 
 from tests.support.repos import edit
-from verifier.ecosystems.detect import detect
 from verifier.ecosystems.project import Files
 from verifier.policy import VerifierPolicy
+from verifier.projects.detect import detect
 
 PACKAGE = '[build-system]\nrequires = ["hatchling"]\n[project]\nname = "a"\n'
 

@@ -3,9 +3,9 @@ import subprocess
 import pytest
 
 from tests.support.repos import edit
-from verifier.ecosystems.detect import detect
 from verifier.ecosystems.project import Files
 from verifier.policy import VerifierPolicy
+from verifier.projects.detect import detect
 
 DJANGO_APP = {"setup.py": "setup(install_requires=['Django'])", "tests/test_a.py": ""}
 FROM_TAGS = """\

@@ -2,7 +2,7 @@
 
 import pytest
 
-from verifier.evidence import Evidence, Hunk, Lines
+from verifier.evidence.document import Evidence, Hunk, Lines
 
 SOURCE = """\
 def add(a, b):

@@ -1,0 +1,85 @@
+"""Puts a run's evidence on a commit and its pull request: check runs and labels."""
+
+import time
+
+from app.github.checks import Annotation, Conclusion
+from app.github_host.status import page_of
+from app.runs.run import Place, PullRequest, Run
+from app.server.services import Services
+from app.store import proposals
+from templates import fit, render
+from verifier.evidence.annotations import annotations
+from verifier.evidence.document import Evidence, Verdict
+
+VERIFICATION = "Proofpatch / verification"
+RISK = "Proofpatch / risk"
+APPROVAL = "Proofpatch / approval"
+
+_CONCLUSIONS: dict[Verdict, Conclusion] = {
+    "proven": "success",
+    "passed": "success",
+    "review": "neutral",
+    "unverified": "neutral",
+    "rejected": "failure",
+}
+_MOST_ANNOTATIONS = 100
+
+
+def pull_of_check(external_id: str) -> int | None:
+    number = external_id.removeprefix("pull:")
+    return int(number) if number.isdecimal() else None
+
+
+def post_evidence(services: Services, run: Run, pull: PullRequest, evidence: Evidence) -> None:
+    repository, page = services.repository(run.place), page_of(services, run, time.time())
+    external_id = f"pull:{pull.number}"
+    repository.put_check(
+        pull.head_commit,
+        VERIFICATION,
+        external_id,
+        conclusion="failure" if evidence.blocked else _CONCLUSIONS[evidence.verdict],
+        title=render("evidence/headline.md.j2", evidence=evidence),
+        summary=fit("evidence/summary.md.j2", evidence=evidence),
+        text=fit("evidence/details.md.j2", evidence=evidence),
+        details_url=page,
+        annotations=[
+            Annotation(**each._asdict()) for each in annotations(evidence)[:_MOST_ANNOTATIONS]
+        ],
+    )
+    risk = evidence.risk
+    repository.put_check(
+        pull.head_commit,
+        RISK,
+        external_id,
+        conclusion="neutral" if risk.level == "high" else "success",
+        title=f"{risk.level.capitalize()} risk, score {risk.score}",
+        summary=fit("evidence/risk.md.j2", evidence=evidence),
+        text=fit("checks/files.md.j2", evidence=evidence),
+        details_url=page,
+    )
+    if pull.ours:
+        repository.set_labels(pull.number, labels_for(evidence))
+        with services.database.write() as connection:
+            proposals.update(
+                connection, run.place.repository_id, pull.branch, checked_commit=pull.head_commit
+            )
+
+
+def withdraw_evidence(services: Services, place: Place, pull: PullRequest) -> None:
+    """For a pull request of ours whose base branch has lost the commit that it was judged on."""
+    with services.database.write() as connection:
+        proposals.update(connection, place.repository_id, pull.branch, checked_commit="")
+    services.repository(place).put_check(
+        pull.head_commit,
+        VERIFICATION,
+        f"pull:{pull.number}",
+        conclusion="failure",
+        title="The evidence was for another base",
+        summary=render("checks/withdrawn.md.j2"),
+    )
+
+
+def labels_for(evidence: Evidence) -> list[str]:
+    """A person's push can make our pull request `rejected`, which has no label of its own."""
+    verdict = [] if evidence.verdict == "rejected" else [f"agent:{evidence.verdict}"]
+    return [f"risk:{evidence.risk.level}", *verdict]

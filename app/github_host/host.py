@@ -1,0 +1,128 @@
+"""A run's conversation on GitHub."""
+
+import threading
+from contextlib import suppress
+from typing import Any
+
+from agent.budget import spending
+from app.github.errors import GitHubRefused
+from app.github_host.base_branch import holds
+from app.github_host.preflight import Preflight
+from app.github_host.publisher import Publisher
+from app.github_host.status import StatusComment, page_of
+from app.runs.host import Records, evidence_name, patch_name
+from app.runs.run import Place, Run
+from app.server.services import Services
+from app.server.unposted import NOT_POSTED
+from sandbox.checkpoint import Checkpoint
+from templates import fit
+from verifier.evidence.document import Evidence
+from verifier.patch.diff import read_diff
+from verifier.screening.guards import check_guards
+
+# A longer patch is on the run's page only.
+_INLINE_PATCH_BYTES = 20_000
+# How long the report of a cancelled run waits for the commits that its patch is made against.
+_FETCH_AFTER_CANCEL_SECONDS = 15
+
+
+class GitHubHost:
+    def __init__(
+        self, services: Services, records: Records, place: Place, cancelled: threading.Event
+    ) -> None:
+        self._services = services
+        self._records = records
+        self._repository = services.repository(place)
+        self._checkpoint = services.mirrors.open(place.repository_id, cancelled)
+        self._status = StatusComment(services, self._repository)
+
+    def close(self) -> None:
+        self._status.close()
+
+    def show_progress(self, run: Run) -> None:
+        if run.ending is None and run.question is None:
+            self._status.show(run)
+
+    def prepare(self, run: Run) -> Run:
+        return Preflight(self._services, self._repository, self._checkpoint).pin(run)
+
+    def checkpoint(self, run: Run) -> Checkpoint:
+        head = [run.pull.head_commit] if run.pull else []
+        mirrors, checkpoint = self._services.mirrors, self._checkpoint
+        if not run.cancellable:  # publishing and reporting go on after the run's event is set
+            cancelled = run.ending and run.ending.outcome == "cancelled"
+            seconds = _FETCH_AFTER_CANCEL_SECONDS if cancelled else None
+            checkpoint = mirrors.open(run.place.repository_id, seconds=seconds)
+        mirrors.fetch(checkpoint, self._repository, run.base_commit, *head)
+        return checkpoint
+
+    def show_plan(self, run: Run) -> None:
+        self._say(run, f"plan:{run.id}:{len(run.plan_feedback)}", "plan")
+
+    def ask(self, run: Run) -> int:
+        assert run.question is not None
+        self._status.settle(run)
+        if run.question.kind == "plan":
+            return self._say(run, f"plan:{run.id}:{len(run.plan_feedback)}", "plan")
+        patch = self._patch(run) if run.question.kind != "tool" else ""
+        return self._say(run, f"question:{run.id}:{len(run.answers)}", "question", patch=patch)
+
+    def deliver(self, run: Run, evidence: Evidence) -> Run:
+        return Publisher(self._services, run, self.checkpoint(run), evidence).publish()
+
+    def report(self, run: Run) -> None:
+        assert run.ending is not None
+        stored = self._records.kept(evidence_name(run))
+        evidence = Evidence.model_validate_json(stored) if stored else None
+        self._status.settle(run)
+        self._answer_threads(run)
+        unpublished = run.tree not in ("", run.head_tree) and run.ending.outcome != "fixed"
+        handed_over = unpublished and self._holds_no_secret(run, evidence)
+        self._say(
+            run,
+            f"outcome:{run.id}",
+            "outcome",
+            evidence=evidence,
+            patch=self._patch(run) if handed_over else "",
+            spent=spending(self._records.entries()),
+        )
+
+    def _holds_no_secret(self, run: Run, evidence: Evidence | None) -> bool:
+        """Unfinished work has no evidence, so the guards read it here."""
+        if evidence:
+            findings = evidence.guards
+        elif self._checkpoint.has(run.tree):
+            diff = read_diff(self._checkpoint, run.base_commit, run.tree)
+            findings = check_guards(diff, run.policy)
+        else:
+            return False
+        # The guards do not search a patch that is too large.
+        return not any(each.guard in ("secret", "size") for each in findings)
+
+    def _answer_threads(self, run: Run) -> None:
+        if run.pull is None or run.ending is None or run.ending.outcome == "cancelled":
+            return
+        for thread in run.threads:
+            body = fit("comments/thread.md.j2", run=run, answer=run.replies.get(str(thread.id), ""))
+            with suppress(GitHubRefused):  # the thread has been deleted
+                self._repository.reply(run.pull.number, thread.id, f"answer:{run.id}", body)
+
+    def _patch(self, run: Run) -> str:
+        """Empty unless it fits a comment, and would apply when copied from there."""
+        patch = self._records.kept(patch_name(run.tree)) or b""
+        if len(patch) > _INLINE_PATCH_BYTES or b"\r" in patch or b"\0" in patch:
+            return ""
+        if not holds(
+            self._repository, self._repository.branch_head(run.base_branch), run.base_commit
+        ):
+            return ""  # its context lines may show what a force push has purged
+        with suppress(UnicodeDecodeError):
+            return patch.decode()
+        return ""
+
+    def _say(self, run: Run, key: str, template: str, **values: Any) -> int:
+        self._status.wait_until_posted()
+        page = page_of(self._services, run)
+        body = fit(f"comments/{template}.md.j2", run=run, page=page, **values)
+        comment = self._repository.put_comment(run.place.thread, key, body)
+        return comment.id if comment else NOT_POSTED

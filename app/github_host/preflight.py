@@ -1,0 +1,211 @@
+"""Pins a run to a base commit, a policy and a task, before any model is paid."""
+
+from contextlib import suppress
+
+from agent.task import Comment, guard_task
+from app.github.events import GHOST
+from app.github.git_data import BranchRule
+from app.github.pulls import Pull
+from app.github.repository import Repository
+from app.github_host.base_branch import dropped_commit, why_outdated
+from app.policy import read_policy
+from app.runs.commands import parse_command
+from app.runs.host import patch_name
+from app.runs.memory import relevant
+from app.runs.missing_content import missing_content
+from app.runs.rules import PULL_CLOSED, cancelled
+from app.runs.run import Carried, PullRequest, Run
+from app.server.services import Services
+from app.store import notes, runs
+from app.store.records import read_document
+from sandbox.checkpoint import Checkpoint
+from sandbox.errors import GitError, PatchDoesNotApply
+
+# Each commenter costs a request for their permission.
+_MOST_COMMENTERS = 40
+
+
+def branch_for(run: Run) -> str:
+    return run.pull.branch if run.pull else f"proofpatch/issue-{run.place.issue}-{run.id[:6]}"
+
+
+def forbids(rule: BranchRule, branch: str) -> bool:
+    """Whether the rule forbids making this branch."""
+    if rule.type == "branch_name_pattern":
+        return not _name_passes(rule, branch)
+    return rule.type == "creation"
+
+
+def _name_passes(rule: BranchRule, branch: str) -> bool:
+    pattern = str(rule.parameters.get("pattern", ""))
+    matches = {
+        "starts_with": branch.startswith(pattern),
+        "ends_with": branch.endswith(pattern),
+        "contains": pattern in branch,
+    }.get(rule.parameters.get("operator", ""))
+    # A regular expression is GitHub's to judge: a refused push loses nothing.
+    return matches is None or matches != bool(rule.parameters.get("negate"))
+
+
+class Preflight:
+    def __init__(self, services: Services, repository: Repository, checkpoint: Checkpoint) -> None:
+        self._services = services
+        self._repository = repository
+        self._checkpoint = checkpoint
+
+    def pin(self, run: Run) -> Run:
+        pinned = self._pin(run.but(verdict=None, level=None))
+        if run.verdict is None:
+            return pinned
+        # The run is back from publishing for a new base. If it finds none, it keeps its change.
+        if ending := pinned.ending:
+            return run.ended(ending.outcome, ending.reason, advice=ending.advice)
+        return pinned.but(moved_because=self._why_moved(run.base_commit, pinned.base_commit))
+
+    def _pin(self, run: Run) -> Run:
+        info = self._repository.info()
+        run = run.but(place=run.place.but(repository=info.full_name, private=info.private))
+        if (head := self._head_of(info.default_branch)) is None:
+            return run.ended("error", "The repository is empty.", advice="Push a commit first.")
+        run = run.but(
+            policy=self._services.policy_in_force(lambda: read_policy(self._checkpoint, head))
+        )
+        if run.pull:
+            run = self._pin_pull(run, run.pull)
+        else:
+            run = self._check_branch(run.but(base_commit=head, base_branch=info.default_branch))
+        if run.carried and not run.ending:
+            run = self._carry(run, run.carried)
+        if run.ending:
+            return run
+        run = run.but(missing=missing_content(self._checkpoint, run.base_commit))
+        return self._with_task(run) if run.kind == "fix" and not run.carried else run
+
+    def _head_of(self, branch: str) -> str | None:
+        if head := self._repository.branch_head(branch):
+            self._services.mirrors.fetch(self._checkpoint, self._repository, head)
+        return head
+
+    def _check_branch(self, run: Run) -> Run:
+        branch = branch_for(run)
+        folder = branch.partition("/")[0]
+        if self._repository.branch_head(folder):
+            return run.ended(
+                "error",
+                f"Git cannot make the branch `{branch}` while there is a branch named `{folder}`.",
+                advice=f"Rename or delete `{folder}`, then comment `/agent retry`.",
+            )
+        for rule in self._repository.branch_rules(branch):
+            if forbids(rule, branch) and not self._repository.may_bypass(rule):
+                kind = rule.type.replace("_", " ")
+                return run.ended(
+                    "error",
+                    f"A ruleset's {kind} rule would refuse the branch `{branch}`.",
+                    advice="Exclude `proofpatch/**` from that ruleset, or put the App on its "
+                    "bypass list, then comment `/agent retry`.",
+                )
+        return run
+
+    def _pin_pull(self, run: Run, known: PullRequest) -> Run:
+        pull = self._repository.pull(known.number)
+        base = self._head_of(pull.base_branch)
+        if pull.state != "open" or base is None:
+            return cancelled(run, PULL_CLOSED)
+        self._services.mirrors.fetch(self._checkpoint, self._repository, pull.head_sha)
+        head_tree = self._checkpoint.tree_of(pull.head_sha)
+        if run.kind != "fix":  # a fix on a pull request redoes it on the base as it is now
+            # GitHub's own answer, since git may pick another where there are several.
+            base = self._repository.merge_base(base, pull.head_sha)
+        run = run.but(
+            pull=known.but(head_commit=pull.head_sha, base_branch=pull.base_branch),
+            base_commit=base or "",
+            base_branch=pull.base_branch,
+            head_tree=head_tree,
+            tree=head_tree if run.kind == "verify" else "",
+        )
+        if run.kind != "fix" and known.ours and (commit := self._dropped_commit(run, pull)):
+            # Judged or revised as it stands, what was purged would count as part of the change.
+            return run.ended(
+                "cancelled",
+                f"The branch holds commit `{commit[:12]}`, which the base branch does not have.",
+                advice="The approval check says how to put the change on the base as it is now.",
+            )
+        if base is None:
+            raise GitError(f"The pull request has no history in common with `{pull.base_branch}`.")
+        return run
+
+    def _dropped_commit(self, run: Run, pull: Pull) -> str | None:
+        with self._services.database.read() as connection:
+            earlier = runs.of_pull(
+                connection, run.place.repository_id, run.place.issue, pull.number
+            )
+        built_on = (each.base_commit for each in earlier)
+        return dropped_commit(self._repository, built_on, run.base_commit or None, pull.head_sha)
+
+    def _carry(self, run: Run, carried: Carried) -> Run:
+        """Put a verified change on today's base. If it no longer fits there, a pull request that
+        is being restored keeps its old base if it can. Otherwise the agent has to redo it."""
+        with self._services.database.read() as connection:
+            patch = read_document(connection, carried.run_id, patch_name(carried.tree))
+        if patch is None:
+            raise GitError("The earlier change is no longer stored.")
+        with suppress(PatchDoesNotApply):
+            return run.but(tree=self._checkpoint.apply(run.base_commit, patch))
+        if not run.restores:  # its agent's conversation is about the old base
+            cause = self._why_moved(carried.base_commit, run.base_commit)
+            return run.ended(
+                "cancelled",
+                f"{cause} meanwhile, and the change does not apply to it any more.",
+                advice="Comment `/agent retry` to have the agent redo it there.",
+            )
+        if run.pull or why_outdated(self._repository, carried.base_commit, run.base_commit):
+            return run.afresh()
+        self._services.mirrors.fetch(self._checkpoint, self._repository, carried.base_commit)
+        tree = self._checkpoint.apply(carried.base_commit, patch)
+        return run.but(base_commit=carried.base_commit, tree=tree)
+
+    def _why_moved(self, commit: str, head: str) -> str:
+        return why_outdated(self._repository, commit, head) or "The base branch was replaced"
+
+    def _with_task(self, run: Run) -> Run:
+        request = run.request
+        with self._services.database.read() as connection:
+            stored = notes.of_repository(connection, run.place.repository_id)
+        text = f"{request.title}\n{request.body}\n{request.guidance}"
+        chosen = relevant(stored, text, self._checkpoint.entries(run.base_commit))
+        comments, edited = self._comments_before(run)
+        task = guard_task(
+            request.title,
+            request.body,
+            comments,
+            request.instructions,
+            author=request.issue_author,
+            notes={str(note.id): note.text for note in chosen},
+        )
+        return run.but(
+            task=task.text,
+            flags=list(task.flags),
+            comments_left_out=task.left_out + edited,
+            notes=chosen,
+        )
+
+    def _comments_before(self, run: Run) -> tuple[list[Comment], int]:
+        """The conversation as the requester saw it, and how many comments have changed since."""
+        asked_at, command = run.request.asked_at or run.created_at, run.request.comment_id
+        earlier = [
+            comment
+            for comment in self._repository.comments(run.place.issue)
+            if (comment.id < command if command else comment.created_at.timestamp() <= asked_at)
+            and not comment.author_is_bot
+            and parse_command(comment.body) is None
+        ]
+        unchanged = [each for each in earlier if each.updated_at.timestamp() <= asked_at]
+        recent = list(dict.fromkeys(each.author for each in reversed(unchanged)))[:_MOST_COMMENTERS]
+        writers = {author for author in recent if self._repository.can_write(author)}
+        comments = [
+            Comment(
+                None if each.author == GHOST else each.author, each.body, each.author in writers
+            )
+            for each in unchanged
+        ]
+        return comments, len(earlier) - len(unchanged)

@@ -1,0 +1,190 @@
+"""Publishes a judged tree. Every step looks for its own earlier result, so any may be repeated."""
+
+import re
+
+from app.github.errors import GitHubRefused, InstallationGone
+from app.github.pulls import Pull
+from app.github_host.base_branch import why_outdated
+from app.github_host.checks import post_evidence
+from app.github_host.commits import make_commit, upload_tree
+from app.github_host.preflight import branch_for
+from app.github_host.status import page_of
+from app.runs.rules import PULL_CLOSED, cancelled, outdated
+from app.runs.run import PullRequest, Run
+from app.server.services import Services
+from app.store import proposals, runs
+from app.store.proposals import OurCommit
+from sandbox.checkpoint import Checkpoint
+from templates import fit, render
+from verifier.evidence.document import Evidence
+
+# Whatever people write around this part of the description is left alone.
+_OUR_PART = re.compile(r"<!-- proofpatch:begin -->.*<!-- proofpatch:end -->", re.DOTALL)
+
+
+def pull_request_of(pull: Pull) -> PullRequest:
+    return PullRequest(
+        number=pull.number,
+        url=pull.url,
+        branch=pull.head_branch,
+        base_branch=pull.base_branch,
+        head_commit=pull.head_sha,
+        ours=pull.ours,
+    )
+
+
+class Publisher:
+    def __init__(
+        self, services: Services, run: Run, checkpoint: Checkpoint, evidence: Evidence
+    ) -> None:
+        self._services = services
+        self._repository = services.repository(run.place)
+        self._database = services.database
+        self._run = run
+        self._checkpoint = checkpoint
+        self._evidence = evidence
+        self._branch = branch_for(run)
+
+    def publish(self) -> Run:
+        run = self._run
+        if run.pull is None and (rival := self._reopened()):
+            return run.ended(
+                "cancelled",
+                "The issue's earlier pull request was reopened, so no second one was opened.",
+                advice=f"To use this change instead, close pull request {rival} and comment "
+                "`/agent retry` here.",
+            )
+        if run.kind == "fix" and self._base_is_outdated():
+            return outdated(run)
+        if run.pull is None:
+            run = run.but(pull=self._open()).ended("fixed")
+        else:
+            run = run.ended("verified") if run.kind == "verify" else self._push(run.pull)
+        if run.pull and run.ending and run.ending.outcome in ("fixed", "verified"):
+            try:
+                post_evidence(self._services, run, run.pull, self._evidence)
+                if self._run.pull and run.pull.ours:
+                    self._update_description(run.pull)
+            except InstallationGone:
+                raise
+            except GitHubRefused as error:
+                reason = f"Not all of the evidence could be posted. {error}"
+                return run.ended(run.ending.outcome, reason)
+        return run
+
+    def _reopened(self) -> int | None:
+        """An earlier pull request for the issue that is open again. Its webhook may be late."""
+        place = self._run.place
+        with self._database.read() as connection:
+            if proposals.find(connection, place.repository_id, branch=self._branch):
+                return None  # publishing has begun, and is never left half done
+            earlier = [
+                proposals.find(connection, place.repository_id, issue=place.issue, state=state)
+                for state in ("open", "closed")
+            ]
+        numbers = (each.number for each in earlier if each and each.number)
+        return next((n for n in numbers if self._repository.pull(n).state == "open"), None)
+
+    def _base_is_outdated(self) -> bool:
+        run, repository = self._run, self._repository
+        if repository.branch_head(self._branch) != (run.pull and run.pull.head_commit):
+            return False  # our push, before a crash, or somebody else's, which `_push` reports
+        head = repository.branch_head(run.base_branch)
+        return head is None or bool(why_outdated(repository, run.base_commit, head))
+
+    def _open(self) -> PullRequest:
+        run, repository = self._run, self._repository
+        with self._database.write() as connection:
+            proposals.begin(connection, run, self._branch)
+        pull = repository.find_pull(self._branch)
+        if pull is None or not pull.ours:
+            if repository.branch_head(self._branch) is None:
+                commit = self._commit(run.base_commit, only_ours=True)
+                repository.create_branch(self._branch, commit.sha)
+            pull = self._open_pull()
+        with self._database.write() as connection:
+            proposals.opened(connection, run.place.repository_id, self._branch, pull.number)
+            # Not the pull request's head: after a crash, somebody may have pushed to it already.
+            ours = proposals.newest_commit(connection, run.place.repository_id, self._branch)
+        return pull_request_of(pull).but(head_commit=ours, drafts_unsupported=not pull.draft)
+
+    def _open_pull(self) -> Pull:
+        run = self._run
+        title = render("comments/title.txt.j2", run=run)
+        try:
+            opened = self._repository.open_pull(
+                self._branch, run.base_branch, title, self._description(run)
+            )
+        except GitHubRefused:
+            self._repository.delete_branch(self._branch)
+            raise
+        return opened.pull
+
+    def _push(self, pull: PullRequest) -> Run:
+        """Add a commit, or replace our own with one on a new base. A person's is never lost."""
+        run, repository = self._run, self._repository
+        head = repository.branch_head(self._branch)
+        if head is None or repository.pull(pull.number).state != "open":
+            return cancelled(run, PULL_CLOSED)
+        with self._database.read() as connection:
+            ours = proposals.our_commit(connection, run.place.repository_id, head)
+        only_ours, redo = bool(ours and ours.only_ours), run.kind == "fix"
+        if not (ours and ours.tree == run.tree and (not redo or ours.parent == run.base_commit)):
+            if head != pull.head_commit or (redo and not only_ours):
+                return self._overtaken()
+            parent = run.base_commit if redo else head
+            commit = self._commit(parent, only_ours=only_ours)
+            # GitHub has no compare-and-swap for a forced move, so look again at the last moment.
+            if repository.branch_head(self._branch) != head:
+                return self._overtaken()
+            repository.move_branch(self._branch, commit.sha, force=redo)
+            head = commit.sha
+        with self._database.write() as connection:
+            proposals.update(connection, run.place.repository_id, self._branch, run_id=run.id)
+        return run.but(pull=pull.but(head_commit=head)).ended("fixed")
+
+    def _overtaken(self) -> Run:
+        return self._run.ended(
+            "cancelled",
+            "Somebody pushed to the branch meanwhile, so nothing was pushed over their work.",
+            advice="Comment `/agent retry` to do it again on top of theirs.",
+        )
+
+    def _commit(self, parent: str, *, only_ours: bool) -> OurCommit:
+        run = self._run
+        upload_tree(self._repository, self._checkpoint, parent, run.tree)
+        draft = OurCommit(
+            repository_id=run.place.repository_id,
+            sha="",
+            branch=self._branch,
+            parent=parent,
+            tree=run.tree,
+            message=render("comments/commit.txt.j2", run=run),
+            held=run.policy.ci.hold,
+            only_ours=only_ours,
+            signed=False,
+        )
+        return make_commit(self._repository, self._database, draft)
+
+    def _update_description(self, pull: PullRequest) -> None:
+        with self._database.read() as connection:
+            proposal = proposals.find(connection, self._run.place.repository_id, branch=pull.branch)
+            author = proposal and runs.run_of(connection, proposal.run_id)
+        if author:
+            body = self._repository.pull(pull.number).body
+            ours = self._description(author)
+            if (updated := _OUR_PART.sub(lambda _: ours, body, count=1)) != body:
+                self._repository.update_pull(pull.number, body=updated)
+
+    def _description(self, explained: Run) -> str:
+        place = self._run.place
+        with self._database.read() as connection:
+            spent = runs.spent_on(connection, place.repository_id, place.issue)
+        return fit(
+            "comments/pull.md.j2",
+            50_000,
+            run=explained,
+            evidence=self._evidence,
+            spent=spent,
+            page=page_of(self._services, self._run),
+        )

@@ -1,0 +1,100 @@
+"""The repository's own CI: releasing our hold on it, and offering a repair when it fails."""
+
+import re
+import time
+from dataclasses import replace
+
+from app.github.actions import FailedJob
+from app.github.errors import GitHubRefused, GitHubUnavailable, InstallationGone
+from app.github.events import CiFinished
+from app.github_host.commits import make_commit
+from app.handlers.context import Desk, NotYet
+from app.handlers.our_pull import OurPull, find_our_pull
+from app.services import scheduling
+from app.store import proposals
+from templates import fit
+from templates.wording import tail
+
+_MOST_JOBS = 3
+_TRIES_FOR_A_LOG = 3
+_LOG_FOR_THE_AGENT = 8_000
+_LOG_FOR_THE_COMMENT = 2_000
+_TIMESTAMP = re.compile(r"(?m)^\d{4}-\d\d-\d\dT[\d:.]+Z ")
+
+
+def release(desk: Desk, ours: OurPull, *, asked: bool = True) -> None:
+    """Make our commits at the head again without the marker. Their trees stay the same."""
+    pull, repository = ours.pull, desk.repository
+    chain, buried = ours.held_commits, ours.has_buried_marker
+    if not chain:
+        if asked or buried:
+            desk.reply(pull.number, "ci_not_held", buried=buried)
+        return
+    if not desk.is_free(ours.proposal.issue, pull.number, reply="ci_busy"):
+        return
+
+    head = chain[0].parent
+    for commit in chain:
+        draft = replace(commit, parent=head, held=False, made_at=time.time())
+        head = make_commit(repository, desk.services.database, draft).sha
+    # GitHub has no compare-and-swap for a forced move, so look again at the last moment.
+    if repository.branch_head(pull.head_branch) != pull.head_sha:
+        raise NotYet
+    try:
+        repository.move_branch(pull.head_branch, head, force=True)
+    except InstallationGone:
+        raise
+    except GitHubRefused as error:  # a rule against force pushes
+        desk.reply(pull.number, "ci_refused", cause=str(error))
+        return
+    desk.reply(pull.number, "ci_released", head=head, buried=buried)
+    with desk.settling() as connection:
+        scheduling.refresh(connection, desk.services.queue, ours.author.place, pull.number)
+
+
+def offer_repair(desk: Desk, event: CiFinished) -> None:
+    proposal = desk.proposal(branch=event.head_branch)
+    if event.conclusion not in ("failure", "timed_out") or not proposal or not proposal.number:
+        return
+    ours = find_our_pull(desk, desk.repository.pull(proposal.number))
+    if not ours or ours.state != "open" or ours.pull.head_sha != event.head_sha:
+        return
+    jobs = desk.repository.failed_jobs(event.workflow_run_id)[:_MOST_JOBS]
+    logs = [(job, failing_part(_log_of(desk, job))) for job in jobs]
+    rounds = desk.policy(ours.author.policy).ci.repair_rounds
+    body = fit(
+        "comments/ci_failed.md.j2",
+        event=event,
+        logs=[(job, tail(log, _LOG_FOR_THE_COMMENT)) for job, log in logs],
+        rounds_left=max(rounds - proposal.ci_rounds, 0),
+    )
+    desk.repository.put_comment(proposal.number, f"ci:{event.workflow_run_id}", body)
+
+    earlier = [proposal.ci_failure] if proposal.ci_failure_tree == ours.head_tree else []
+    failures = [f"Job {job.name}:\n{tail(log, _LOG_FOR_THE_AGENT)}" for job, log in logs]
+    failure = "\n\n".join(dict.fromkeys([*earlier, f"Workflow {event.name} failed.", *failures]))
+    with desk.settling() as connection:
+        proposals.update(
+            connection,
+            desk.repository_id,
+            proposal.branch,
+            ci_failure=tail(failure, _MOST_JOBS * _LOG_FOR_THE_AGENT),
+            ci_failure_tree=ours.head_tree,
+        )
+
+
+def _log_of(desk: Desk, job: FailedJob) -> str:
+    """After a few tries, the failure is reported without its log."""
+    try:
+        return desk.repository.job_log(job.id)
+    except GitHubUnavailable:
+        if desk.stored.attempts + 1 < _TRIES_FOR_A_LOG:
+            raise
+        return ""
+
+
+def failing_part(log: str) -> str:
+    """A job's log up to its last error. What follows that is the runner cleaning up."""
+    log = _TIMESTAMP.sub("", log)
+    before, marker, after = log.rpartition("##[error]")
+    return before + marker + after.partition("\n")[0] if marker else log

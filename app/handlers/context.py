@@ -1,0 +1,118 @@
+"""What every handler of an event works with."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property, partial
+from typing import Any
+
+import sqlalchemy as sa
+
+from app.github.events import RepositoryEvent
+from app.github.repository import Repository
+from app.policy import Policy, PolicyError, capped
+from app.policy.parsing import find_policy
+from app.runs.run import Place, Run
+from app.server.services import Services
+from app.services import scheduling
+from app.services.scheduling import Refresh
+from app.store import events, proposals, runs
+from app.store.events import StoredEvent
+from app.store.proposals import Proposal
+from app.store.runs import StoredRun
+from templates import fit
+
+
+class NotYet(Exception):
+    """A run is between two states. The event is handled again in a moment."""
+
+
+class Desk:
+    """A handler may be cut short anywhere and run again. So it writes to GitHub first, where a
+    repeat is harmless, and makes its one change to our own state last, inside `settling`."""
+
+    def __init__(
+        self, services: Services, stored: StoredEvent, event: RepositoryEvent | Refresh
+    ) -> None:
+        self.services = services
+        self.stored = stored
+        self.repository_id = event.repository_id
+        self._event = event
+        self._writers: dict[str, bool] = {}
+
+    @cached_property
+    def repository(self) -> Repository:
+        return self.services.github.repository(self._event.installation_id, self.repository_id)
+
+    def read(self) -> sa.Connection:
+        return self.services.database.read()
+
+    @contextmanager
+    def settling(self) -> Iterator[sa.Connection]:
+        with self.services.database.write() as connection:
+            yield connection
+            events.mark_handled(connection, self.stored.id)
+
+    def reply(self, thread: int, reply: str, /, key: str | None = None, **values: Any) -> None:
+        body = fit("comments/reply.md.j2", reply=reply, **values)
+        default = f"reply:{getattr(self._event, 'comment_id', None) or self.stored.received_at}"
+        self.repository.put_comment(thread, key or default, body)
+
+    def can_write(self, login: str) -> bool:
+        if login not in self._writers:
+            self._writers[login] = self.repository.can_write(login)
+        return self._writers[login]
+
+    def place(self, issue: int, thread: int, url: str) -> Place:
+        return Place(
+            installation_id=self._event.installation_id,
+            repository_id=self.repository_id,
+            repository=self._event.repository,
+            issue=issue,
+            thread=thread,
+            url=url,
+        )
+
+    def proposal(self, **equal: Any) -> Proposal | None:
+        with self.read() as connection:
+            return proposals.find(connection, self.repository_id, **equal)
+
+    def active_run(self, issue: int) -> StoredRun | None:
+        with self.read() as connection:
+            return runs.active(connection, self.repository_id, issue)
+
+    def latest_run(self, issue: int) -> StoredRun | None:
+        with self.read() as connection:
+            return runs.latest(connection, self.repository_id, issue)
+
+    def is_free(self, issue: int, thread: int, reply: str = "busy") -> bool:
+        """Whether no run is under way for the issue. If one is, `thread` has been told."""
+        active = self.active_run(issue)
+        if active and (active.cancel_reason or not active.run.cancellable):
+            raise NotYet
+        if active:
+            self.reply(thread, reply, run=active.run)
+        return active is None
+
+    def start(self, run: Run) -> None:
+        with self.settling() as connection:
+            runs.create(connection, run)
+
+    def cancel(self, run: Run, reason: str) -> None:
+        with self.settling() as connection:
+            scheduling.cancel(connection, self.services.queue, run, reason)
+
+    @cached_property
+    def default_head(self) -> str | None:
+        """The commit at the head of the default branch. None if the repository is empty.
+
+        Read its files through the API. A fetch here would hold up the repository's other events.
+        """
+        return self.repository.branch_head(self.repository.info().default_branch)
+
+    def policy(self, fallback: Policy | None = None) -> Policy:
+        """As it is now. A broken file is reported by the next run; until then `fallback` holds."""
+        if self.default_head:
+            entry_at, blob = partial(self.repository.entry, self.default_head), self.repository.blob
+            with suppress(PolicyError):
+                return self.services.policy_in_force(lambda: find_policy(entry_at, blob))
+        return fallback or capped(Policy(), self.services.operator_policy)

@@ -1,0 +1,93 @@
+"""Sends each stored event to its handler."""
+
+from contextlib import suppress
+
+from app.github.errors import GitHubError
+from app.github.events import (
+    BranchRewritten,
+    CheckRequested,
+    CiFinished,
+    CommentCreated,
+    Event,
+    InstallationRemoved,
+    IssueClosed,
+    IssueLabeled,
+    MergeGroupRequested,
+    PullEvent,
+)
+from app.handlers import ci, pulls, starting
+from app.handlers.comments import on_comment, within_rate
+from app.handlers.context import Desk
+from app.handlers.conversation import Conversation
+from app.logs import redact
+from app.runs.rules import ISSUE_CLOSED
+from app.server.services import Services
+from app.services import scheduling
+from app.services.scheduling import Refresh
+from app.store import runs
+from app.store.events import StoredEvent
+
+
+def dispatch(services: Services, stored: StoredEvent, event: Event | Refresh) -> None:
+    if isinstance(event, InstallationRemoved):
+        _on_removal(services, event)
+        return
+    desk = Desk(services, stored, event)
+    match event:
+        case CommentCreated():
+            on_comment(desk, event)
+        case IssueLabeled():
+            _on_label(desk, event)
+        case IssueClosed():
+            _on_issue_closed(desk, event)
+        case PullEvent():
+            pulls.on_pull(desk, event)
+        case BranchRewritten():
+            pulls.on_branch_rewritten(desk, event)
+        case Refresh():
+            pulls.look_again(desk, event.number)
+        case CheckRequested():
+            pulls.on_check(desk, event)
+        case MergeGroupRequested():
+            pulls.on_merge_group(desk, event)
+        case CiFinished():
+            ci.offer_repair(desk, event)
+
+
+def apologise(
+    services: Services, stored: StoredEvent, event: Event | Refresh, error: Exception
+) -> None:
+    """A command that we give up on gets an answer, if GitHub will still take one."""
+    if isinstance(event, CommentCreated):
+        cause = "Proofpatch itself failed, and the server's log says how."
+        if isinstance(error, GitHubError):
+            cause = redact(str(error))
+        with suppress(GitHubError):
+            Desk(services, stored, event).reply(event.number, "failed", cause=cause)
+
+
+def _on_label(desk: Desk, event: IssueLabeled) -> None:
+    if event.sender_is_bot or event.is_pull or event.label.lower() != desk.policy().label.lower():
+        return
+    here = Conversation(desk, event)
+    if event.label not in desk.repository.issue(event.number).labels or not within_rate(here):
+        return
+    if desk.can_write(event.sender):
+        starting.fix(here, "")
+    else:  # people with the triage role can label
+        desk.reply(event.number, "not_a_writer", key="not-a-writer")
+
+
+def _on_issue_closed(desk: Desk, event: IssueClosed) -> None:
+    active = desk.active_run(event.number)
+    if active and desk.repository.issue(event.number).state == "closed":
+        desk.cancel(active.run, ISSUE_CLOSED)
+
+
+def _on_removal(services: Services, event: InstallationRemoved) -> None:
+    with services.database.read() as connection:
+        unfinished = [stored.run for stored in runs.unfinished(connection, event.installation_id)]
+    for run in unfinished:
+        if event.repository_ids is None or run.place.repository_id in event.repository_ids:
+            with services.database.write() as connection:
+                scheduling.cancel(connection, services.queue, run, "The App was uninstalled.")

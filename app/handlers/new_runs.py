@@ -1,0 +1,84 @@
+"""The runs that commands and reviews start, as pure functions."""
+
+from collections.abc import Sequence
+
+from app.github.pulls import Pull
+from app.github.reviews import Review, ReviewComment
+from app.github_host.publisher import pull_request_of
+from app.runs.rules import HIGH_RISK
+from app.runs.run import Carried, Place, Request, Run, Thread
+
+_HUNK_LINES = 8
+
+
+def verification(place: Place, pull: Pull, tree: str, request: Request) -> Run:
+    return Run(
+        kind="verify",
+        place=_on(place, pull),
+        request=request.but(title=pull.title),
+        pull=pull_request_of(pull),
+        head_tree=tree,
+        tree=tree,
+    )
+
+
+def revision(author: Run, pull: Pull, request: Request) -> Run:
+    """`author` made the pull request as it stands. The issue's text stays as that run saw it."""
+    return Run(
+        kind="revise",
+        place=_on(author.place, pull),
+        request=_continuing(author, request),
+        pull=pull_request_of(pull),
+        task=author.task,
+        granted=_granted(author),
+    )
+
+
+def carrying(author: Run, judged: Run, request: Request, pull: Pull | None = None) -> Run:
+    """Publish `judged`'s change again: in a new pull request, or on `pull`'s new base."""
+    place = _on(author.place, pull) if pull else author.place.but(thread=author.place.issue)
+    return Run(
+        place=place,
+        request=_continuing(author, request).but(plan_only=author.request.plan_only),
+        pull=pull and pull_request_of(pull),
+        carried=Carried(run_id=judged.id, base_commit=judged.base_commit, tree=judged.tree),
+        task=author.task,
+        plan=author.plan,
+        title=author.title if author.kind == "fix" else "",
+        summary=author.summary,
+        remarks=author.remarks,
+        models=author.models,
+        granted=_granted(judged),
+    )
+
+
+def threads_of(reviews: Sequence[Review], comments: Sequence[ReviewComment]) -> list[Thread]:
+    """The inline comments of these reviews, each with the lines that it points at."""
+    wanted = {review.id for review in reviews}
+    threads: dict[int, Thread] = {}
+    for comment in comments:
+        if comment.review_id in wanted:
+            lines = "\n".join(comment.hunk.splitlines()[-_HUNK_LINES:])
+            start = Thread(
+                id=comment.thread_id,
+                path=comment.path,
+                line=comment.line,
+                text=f"```diff\n{lines}\n```",
+            )
+            thread = threads.get(comment.thread_id, start)
+            threads[thread.id] = thread.but(text=f"{thread.text}\n{comment.body}")
+    return list(threads.values())
+
+
+def _continuing(author: Run, request: Request) -> Request:
+    issue = author.request
+    return request.but(title=issue.title, body=issue.body, issue_author=issue.issue_author)
+
+
+def _on(place: Place, pull: Pull) -> Place:
+    return place.but(thread=pull.number, url=pull.url)
+
+
+def _granted(run: Run) -> list[str]:
+    """What was allowed for the pull request once is not asked again."""
+    return sorted({*run.granted, *[HIGH_RISK] * (run.level == "high")})

@@ -1,0 +1,197 @@
+"""A repository on the user's disk, as the local commands see it. It is never written to."""
+
+import hashlib
+import os
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from app.local.exits import CommandError, interruptible
+from app.local.terminal import say
+from app.policy import Policy, PolicyError, parse_policy, read_policy
+from app.settings import Settings, load_settings
+from sandbox.checkpoint import Checkpoint
+from sandbox.sandboxes import Docker, Sandboxes, local_sandboxes
+from verifier.verify import DirectoryBaselines, Verifier
+
+MAX_INPUT_BYTES = 100_000_000
+
+# Set when we are started from a git hook, and they would point git at another repository.
+_GIT_LOCATIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+_SANDBOX_SETTINGS = ("allowed_images", "container_", "workspace_")
+
+
+@dataclass(frozen=True)
+class LocalRepository:
+    root: Path
+    subdirectory: str  # where --repo pointed, from the root; "" for the root itself
+    checkpoint: Checkpoint
+    head: str
+    # Environments, and so the base's results in them, are shared only within a scope.
+    scope: str
+
+    def commit(self, revision: str) -> str:
+        """Resolve a branch, tag or id, and bring its commit into the checkpoint."""
+        return self.checkpoint.fetch(self.root, self._resolve(revision))
+
+    def merge_base(self, revision: str) -> str:
+        """Where HEAD left `revision`."""
+        if base := _git(self.root, "merge-base", self._resolve(revision), self.head):
+            return self.commit(base)
+        raise CommandError(f"HEAD and {revision} have no common history.{self._shallow_hint()}")
+
+    def uncommitted(self, *ignoring: Path | None) -> list[str]:
+        """Files that differ from HEAD or are untracked, apart from the command's own inputs."""
+        status = _git(self.root, "status", "--porcelain", "-z", "--no-renames", "-uall") or ""
+        inputs = {path.resolve() for path in ignoring if path}
+        names = (record[3:] for record in status.split("\0") if record)
+        return [name for name in names if self.root / name not in inputs]
+
+    def mention_uncommitted(self, *ignoring: Path | None) -> None:
+        if names := self.uncommitted(*ignoring):
+            more = f" and {len(names) - 3} more" if len(names) > 3 else ""
+            say(f"Uncommitted work is left out: {', '.join(names[:3])}{more}.")
+
+    def policy(self, config: Path | None, commit: str | None = None) -> Policy:
+        """`--config` if given; otherwise the policy committed at `commit`, or at HEAD."""
+        if config is not None:
+            return load_config(config)
+        try:
+            return read_policy(self.checkpoint, commit or self.head)
+        except PolicyError as error:
+            raise CommandError(str(error)) from error
+
+    def _resolve(self, revision: str) -> str:
+        wanted = f"{revision}^{{commit}}"
+        if commit := _git(self.root, "rev-parse", "--verify", "-q", "--end-of-options", wanted):
+            return commit
+        raise CommandError(f"{self.root} has no commit {revision!r}.{self._shallow_hint()}")
+
+    def _shallow_hint(self) -> str:
+        shallow = _git(self.root, "rev-parse", "--is-shallow-repository") == "true"
+        return " The clone is shallow: try `git fetch --unshallow`." if shallow else ""
+
+
+def open_repository(directory: Path) -> LocalRepository:
+    """Copy HEAD into a checkpoint that is cached for this repository and its worktrees."""
+    directory = directory.expanduser().resolve()
+    if not directory.is_dir():
+        raise CommandError(f"{directory} is not a directory.")
+    found = run_git(directory, "rev-parse", "--git-common-dir")
+    if found.returncode:
+        said = os.fsdecode(found.stderr).strip().removeprefix("fatal: ")
+        if said.startswith("not a git repository"):
+            raise CommandError(f"{directory} is not in a git repository.")
+        raise CommandError(f"Git cannot read {directory}: {said}")
+    storage = (directory / os.fsdecode(found.stdout).removesuffix("\n")).resolve()
+    root = Path(_git(directory, "rev-parse", "--show-toplevel") or storage)
+    head = _git(root, "rev-parse", "--verify", "-q", "HEAD^{commit}")
+    if not head:
+        raise CommandError(f"{root} has no commit yet. Commit your files first.")
+    if len(head) != 40:
+        raise CommandError(f"{root} uses SHA-256 object names, which are not supported.")
+    name = hashlib.sha256(os.fsencode(storage)).hexdigest()[:16]
+    checkpoint = Checkpoint(cache_directory() / "checkpoints" / f"{name}.git")
+    subdirectory = (_git(directory, "rev-parse", "--show-prefix") or "").rstrip("/")
+    head = checkpoint.fetch(root, head)
+    return LocalRepository(root, subdirectory, checkpoint, head, scope_of(root))
+
+
+def scope_of(clone: Path) -> str:
+    """What tells this clone and its worktrees from any other, even one that later takes its place.
+
+    Commits would not, since a fork has the same ones. Git writes `description` once, when it makes
+    a repository, and nothing in a clone or an archive can choose that file's change time.
+    """
+    storage = (clone / (_git(clone, "rev-parse", "--git-common-dir") or "")).resolve()
+    description = storage / "description"
+    made_at = description.stat().st_ctime_ns if description.exists() else storage.stat().st_ino
+    facts = (str(storage), made_at, _git(clone, "config", "--local", "remote.origin.url"))
+    return f"clone/{hashlib.sha256(ascii(facts).encode()).hexdigest()}"
+
+
+def load_config(path: Path) -> Policy:
+    try:
+        return parse_policy(read_input(path, "policy file"), str(path))
+    except PolicyError as error:
+        raise CommandError(str(error)) from error
+
+
+def read_input(path: Path, what: str) -> bytes:
+    """A file that the user named. `-` is standard input."""
+    try:
+        if str(path) == "-":
+            data = sys.stdin.buffer.read(MAX_INPUT_BYTES + 1)
+        else:
+            with path.expanduser().open("rb") as stream:
+                data = stream.read(MAX_INPUT_BYTES + 1)
+    except OSError as error:
+        raise CommandError(f"Cannot read the {what} {path}: {error.strerror}.") from error
+    if len(data) > MAX_INPUT_BYTES:
+        raise CommandError(f"The {what} {path} is over {MAX_INPUT_BYTES // 10**6} MB.")
+    return data
+
+
+def cache_directory() -> Path:
+    """Everything in it can be made again."""
+    if data := os.environ.get("PROOFPATCH_DATA_DIR"):
+        return Path(data).expanduser() / "cache"
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "proofpatch"
+
+
+@contextmanager
+def open_sandboxes(repository: LocalRepository) -> Iterator[Sandboxes]:
+    """Sandboxes that report on stderr and stop at Ctrl-C. Docker is reached on first use."""
+    settings = _sandbox_settings()
+    sandboxes = replace(
+        local_sandboxes(progress=say),
+        docker=Docker(settings.container_runtime),
+        limits=settings.limits,
+        allowed_images=settings.allowed_images,
+        scope=repository.scope,
+    )
+    with interruptible(sandboxes.cancelled):
+        yield sandboxes
+
+
+def _sandbox_settings() -> Settings:
+    """The rest keep their defaults, so that a mistake in one does not stop a command."""
+    unused = {
+        name: field.get_default(call_default_factory=True)
+        for name, field in Settings.model_fields.items()
+        if not name.startswith(_SANDBOX_SETTINGS)
+    }
+    return load_settings(**unused)
+
+
+def open_verifier(
+    sandboxes: Sandboxes, repository: LocalRepository, base: str, policy: Policy
+) -> Verifier:
+    """A verifier that remembers the base's results from one command to the next."""
+    baselines = DirectoryBaselines(cache_directory() / "baselines")
+    return Verifier(sandboxes, repository.checkpoint, base, policy, baselines, progress=say)
+
+
+def _git(directory: Path, *arguments: str) -> str | None:
+    done = run_git(directory, *arguments)
+    return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
+
+
+def run_git(
+    directory: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[bytes]:
+    """Git in the user's repository, with the user's configuration."""
+    inherited = {name: value for name, value in os.environ.items() if name not in _GIT_LOCATIONS}
+    try:
+        return subprocess.run(
+            ["git", "--no-optional-locks", "-c", "core.fsmonitor=", "-C", directory, *arguments],
+            env={**inherited, **(env or {}), "LC_ALL": "C"},
+            input=stdin,
+            capture_output=True,
+            check=False,
+        )
+    except FileNotFoundError as error:
+        raise CommandError("Git is not installed, or not on PATH.") from error

@@ -1,0 +1,1 @@
+"""What the web server, the handlers and the worker share: the queue, outages and mirrors."""

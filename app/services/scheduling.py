@@ -1,0 +1,47 @@
+"""Changes to a run's state that must go into the queue in the same transaction."""
+
+import secrets
+from typing import Literal
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from app.runs.run import Place, Run
+from app.services.queue import Queue
+from app.store import events, leases
+from app.store.events import Arrival
+
+
+class Refresh(BaseModel):
+    """An event of our own: look at this pull request again."""
+
+    kind: Literal["refresh"] = "refresh"
+    installation_id: int
+    repository_id: int
+    repository: str
+    number: int
+
+
+def resume(connection: sa.Connection, queue: Queue, run: Run, *states: str) -> None:
+    """Store the run and queue it, unless it has meanwhile left these states."""
+    if (turn := leases.next_turn(connection, run.id, states, run)) is None:
+        return
+    if run.ending:
+        queue.add_ending(connection, run.id, turn)
+    else:
+        queue.add_run(connection, run.place.repository_id, run.id, turn)
+
+
+def cancel(connection: sa.Connection, queue: Queue, run: Run, reason: str) -> None:
+    """A running run's worker sees the request within a moment. Any other is ended at once."""
+    leases.ask_to_cancel(connection, run.id, reason)
+    idle = ("new", "queued", "waiting")
+    if (turn := leases.next_turn(connection, run.id, idle)) is not None:
+        queue.add_ending(connection, run.id, turn)
+
+
+def refresh(connection: sa.Connection, queue: Queue, place: Place, pull: int) -> None:
+    event = Refresh(**place.model_dump(include=set(Refresh.model_fields)), number=pull)
+    unique = secrets.token_hex(16)
+    events.add(connection, Arrival(unique, unique, place.repository_id, event.model_dump_json()))
+    queue.add_events(connection, place.repository_id)

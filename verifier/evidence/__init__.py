@@ -1,0 +1,1 @@
+"""The evidence document, its signature and its annotations."""

@@ -1,0 +1,1 @@
+"""Reading and applying a patch: diffs, paths and changed code."""

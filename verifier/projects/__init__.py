@@ -1,0 +1,1 @@
+"""What is installed and run for a repository."""

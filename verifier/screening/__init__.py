@@ -1,0 +1,1 @@
+"""What can be told of a patch by reading it: guards, secrets and risk. Nothing is run."""

@@ -1,0 +1,118 @@
+"""Checks that read a patch before anything of it runs. Any finding rejects it."""
+
+import posixpath
+from collections.abc import Iterable, Iterator, Mapping
+
+from sandbox.checkpoint import SYMLINK
+from verifier.evidence.document import Finding
+from verifier.patch.diff import Diff, FileDiff
+from verifier.patch.paths import is_lock_file, leaves_repository, matches, printable
+from verifier.policy import POLICY_FILES, VerifierPolicy
+from verifier.screening.secrets import find_secrets
+from verifier.screening.syntax import conflict_marker, syntax_error
+
+MAX_FILES = 1_000
+MAX_LINES = 100_000
+MAX_FILE_BYTES = 10_000_000
+MAX_TOTAL_BYTES = 50_000_000
+
+_MAX_LINK_HOPS = 40  # where Linux gives up
+
+
+def check_guards(diff: Diff, policy: VerifierPolicy) -> list[Finding]:
+    findings = [*forbidden_paths(diff.paths, policy), *_escaping_links(diff)]
+    if oversized := list(_oversized(diff)):
+        return findings + oversized
+    for file in diff.files:
+        findings.extend(_content(file, policy))
+    return findings
+
+
+def forbidden_paths(paths: Iterable[str], policy: VerifierPolicy) -> list[Finding]:
+    """The paths that no patch may touch. Also used on a plan, before there is a patch."""
+    findings = []
+    for path in sorted(set(paths)):
+        normal = posixpath.normpath(path)
+        if _outside(path):
+            findings.append(_finding("path", "The path is outside the repository's files.", path))
+        elif normal.lower() in POLICY_FILES:
+            findings.append(_finding("protected", "A patch may not change the policy file.", path))
+        # A file or link named .github would take the place of both.
+        elif normal.lower() == ".github" or f"{normal.lower()}/".startswith(".github/workflows/"):
+            findings.append(_finding("protected", "A patch may not change workflows.", path))
+        elif policy.protected and matches(normal, policy.protected):
+            findings.append(_finding("protected", "The policy protects this path.", path))
+    return findings
+
+
+def _content(file: FileDiff, policy: VerifierPolicy) -> Iterator[Finding]:
+    if not (policy.allow_secrets and matches(file.path, policy.allow_secrets)):
+        for line, kind in find_secrets(file):
+            message = f"This line adds what looks like a secret ({kind})."
+            yield _finding("secret", message, file.path, line)
+    if marker := conflict_marker(file):
+        yield _finding("conflict", "A merge conflict marker was left in.", file.path, marker)
+    elif problem := syntax_error(file):
+        message = f"The file does not parse: {problem.message.rstrip('.')}."
+        yield _finding("syntax", message, file.path, problem.line)
+
+
+def _oversized(diff: Diff) -> Iterator[Finding]:
+    sizes = {file.path: file.new.size for file in diff.files if file.new}
+    lines = sum(len(f.added) + len(f.removed) for f in diff.files if not is_lock_file(f.path))
+    for count, limit, unit in (
+        (len(diff.files), MAX_FILES, "files"),
+        (lines, MAX_LINES, "lines"),
+        (sum(sizes.values()), MAX_TOTAL_BYTES, "bytes of files"),
+    ):
+        if count > limit:
+            yield _finding("size", f"The patch changes {count:,} {unit}; the limit is {limit:,}.")
+    for path, size in sizes.items():
+        if size > MAX_FILE_BYTES:
+            message = f"The file has {size:,} bytes; the limit is {MAX_FILE_BYTES:,}."
+            yield _finding("size", message, path)
+
+
+def _escaping_links(diff: Diff) -> Iterator[Finding]:
+    """Changing one link can redirect another that passes through it, so all are followed."""
+    if not any(SYMLINK in (file.old_mode, file.new_mode) for file in diff.files):
+        return
+    before, after = diff.old_links(), diff.new_links()
+    for path, target in sorted(after.items()):
+        escaped_before = before.get(path) == target and _escapes(path, before)
+        if not escaped_before and _escapes(path, after):
+            yield _finding("symlink", "The link leads outside the repository's files.", path)
+
+
+def _escapes(link: str, links: Mapping[str, str]) -> bool:
+    """Resolve as the kernel does, a component at a time: `link/..` is not `.`."""
+    resolved: list[str] = []
+    pending = link.split("/")
+    hops = 0
+    while pending and hops <= _MAX_LINK_HOPS:
+        part = pending.pop(0)
+        if part == "..":
+            if not resolved:
+                return True
+            resolved.pop()
+        elif (target := links.get("/".join([*resolved, part]))) is not None:
+            target = target[:4096].replace("\\", "/")
+            if target.startswith("/") or target[1:3] == ":/":
+                return True
+            pending[:0] = target.split("/")
+            hops += 1
+        elif part.lower() == ".git":
+            return True
+        elif part not in ("", "."):
+            resolved.append(part)
+    return False
+
+
+def _outside(path: str) -> bool:
+    # Windows drops trailing dots and spaces, and knows .git by its short name too.
+    parts = (part.rstrip(". ") for part in path.lower().replace("\\", "/").split("/"))
+    return leaves_repository(path) or any(part in (".git", "git~1") for part in parts)
+
+
+def _finding(guard: str, message: str, path: str | None = None, line: int | None = None) -> Finding:
+    return Finding(guard=guard, message=message, path=path and printable(path), line=line)

@@ -10,14 +10,14 @@ from typing import Self
 from agent.budget import WRAP_UP_AT, seconds_left, tightest_limit
 from agent.calls import Call, reply_entry
 from agent.chat import ContextOverflow, ModelRefused, Models, ModelUnavailable, Request
+from agent.checkout import Checkout
 from agent.journal import JSON, Journal, storable
 from agent.metering import ask
 from agent.permissions import Decider, Rules, attempt_of
 from agent.policy import AgentPolicy
-from agent.project import Project
 from agent.prompts import prompt, untrusted
 from agent.repository import Repository, system_prompt
-from agent.state import State
+from agent.state import AgentState
 from agent.stops import Asking, Phase, Stop, stop_from
 from agent.toolbox import Toolbox
 from agent.tools.base import Observation, OutsideTool, SandboxTool, Tool, ToolError, capped
@@ -41,7 +41,7 @@ class Agent:
         journal: Journal,
         models: Models,
         policy: AgentPolicy,
-        project: Project,
+        project: Checkout,
         *,
         outside: Sequence[OutsideTool] = (),
         decider: Decider | None = None,
@@ -55,7 +55,7 @@ class Agent:
         self._decider = decider or Rules(policy.permissions)
         self._cancelled = cancelled or Event()
         self._spent_today = spent_today
-        self._state = State.of(journal.entries())
+        self._state = AgentState.of(journal.entries())
         self._repository = Repository(project, policy.tools.secret_files)
         self._toolbox = Toolbox(project, self._repository, outside)
         self._bench = Workbench(

@@ -8,9 +8,9 @@ from typing import Protocol
 from pathspec import GitIgnoreSpec
 
 from agent.calls import Call
+from agent.checkout import Checkout
 from agent.journal import JSON
 from agent.policy import Action, Permissions, Rule
-from agent.project import Project
 from agent.shell_words import simple_commands
 from agent.tools.base import OutsideTool, SandboxTool, locate
 
@@ -37,7 +37,7 @@ class Decider(Protocol):
     def decide(self, attempt: Attempt) -> Decision: ...
 
 
-def attempt_of(call: Call, tool: SandboxTool | OutsideTool, project: Project) -> Attempt:
+def attempt_of(call: Call, tool: SandboxTool | OutsideTool, project: Checkout) -> Attempt:
     if isinstance(tool, OutsideTool):
         return Attempt(call.name, call.arguments, default=tool.default)
     paths = [locate(path, project.workdir) for path in tool.paths()]

@@ -8,8 +8,8 @@ from functools import cached_property
 
 import yaml
 
+from agent.checkout import Checkout
 from agent.invisible_text import visible_text
-from agent.project import Project
 from agent.prompts import prompt
 from agent.secret_files import secret_files, secret_values
 from sandbox.checkpoint import Entry
@@ -33,7 +33,7 @@ class Skill:
 class Repository:
     """Everything here comes from the checkpoint, where the agent cannot change it."""
 
-    def __init__(self, project: Project, secret_patterns: Sequence[str] = ()) -> None:
+    def __init__(self, project: Checkout, secret_patterns: Sequence[str] = ()) -> None:
         self._project = project
         self._checkpoint = project.checkpoint
         self._patterns = secret_patterns
@@ -107,7 +107,7 @@ class Repository:
         return list({skill.name: skill for skill in skills}.values())
 
 
-def system_prompt(project: Project, repository: Repository) -> str:
+def system_prompt(project: Checkout, repository: Repository) -> str:
     return prompt(
         "system",
         workdir=project.workdir,

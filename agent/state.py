@@ -22,7 +22,7 @@ class Files:
 
 
 @dataclass
-class State:
+class AgentState:
     conversation: Conversation = field(default_factory=Conversation)
     phase: Phase | None = None
     told: set[str] = field(default_factory=set)

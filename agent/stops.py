@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict
 from agent.journal import JSON
 
 Phase = Literal["plan", "work", "repair"]
-Outcome = Literal["fixed", "no_change", "needs_human"]
+FinishOutcome = Literal["fixed", "no_change", "needs_human"]
 
 
 class Plan(BaseModel):
@@ -37,7 +37,7 @@ class Planned:
 class Finished:
     """The model's last word. For `needs_human`, the summary holds the question."""
 
-    outcome: Outcome
+    outcome: FinishOutcome
     summary: str
     tree: str
     title: str = ""

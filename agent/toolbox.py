@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from agent.calls import Call
+from agent.checkout import Checkout
 from agent.journal import JSON
-from agent.project import Project
 from agent.repository import Repository
 from agent.stops import Phase
 from agent.tools.base import OutsideTool, SandboxTool, Tool, ToolError
@@ -24,7 +24,7 @@ def built_in_tools() -> dict[str, type[Tool]]:
 
 class Toolbox:
     def __init__(
-        self, project: Project, repository: Repository, outside: Sequence[OutsideTool]
+        self, project: Checkout, repository: Repository, outside: Sequence[OutsideTool]
     ) -> None:
         self._tools: dict[str, type[Tool] | OutsideTool] = {**built_in_tools()}
         if not project.test_command:

@@ -9,10 +9,10 @@ from concurrent.futures import Future, wait
 from contextlib import ExitStack
 
 from agent.calls import Call
+from agent.checkout import Checkout
 from agent.journal import JSON
-from agent.project import Project
 from agent.repository import Repository
-from agent.state import Files, State
+from agent.state import AgentState, Files
 from agent.toolbox import replayable
 from agent.tools.base import Context, Observation, SandboxTool, ToolError
 from agent.waiting import in_background
@@ -32,9 +32,9 @@ class CannotSave(Exception):
 class Workbench:
     def __init__(
         self,
-        project: Project,
+        project: Checkout,
         repository: Repository,
-        state: State,
+        state: AgentState,
         record: Callable[[str, JSON], None],
         timeout: float,
     ) -> None:

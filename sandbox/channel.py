@@ -23,7 +23,7 @@ _STDOUT = 1
 
 
 @dataclass(frozen=True)
-class Reply:
+class SupervisorReply:
     status: int
     stdout: Output
     stderr: Output
@@ -86,7 +86,7 @@ class Channel:
 
     def call(
         self, script: str, *, timeout: float, limit: int, stdin: bytes | IO[bytes] = b""
-    ) -> Reply:
+    ) -> SupervisorReply:
         """Run a script. If it outlasts `timeout`, the container is given up for lost."""
         self._deadline = time.monotonic() + timeout
         source = io.BytesIO(stdin) if isinstance(stdin, bytes) else stdin
@@ -99,7 +99,7 @@ class Channel:
             self._send(chunk)
         return self._reply(marker.encode(), limit)
 
-    def _reply(self, marker: bytes, limit: int) -> Reply:
+    def _reply(self, marker: bytes, limit: int) -> SupervisorReply:
         stdout, stderr = MarkedStream(marker, limit), MarkedStream(marker, 4000)
         flooded = False
         while stdout.trailer is None or stderr.trailer is None:
@@ -113,7 +113,7 @@ class Channel:
         except ValueError:
             raise ContainerLost("A command broke the container's output stream.") from None
         before, self._enforced = self._enforced, (memory, processes)
-        return Reply(
+        return SupervisorReply(
             status, stdout.output, stderr.output, memory > before[0], processes > before[1]
         )
 

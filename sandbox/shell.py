@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import IO, Literal
 
-from sandbox.channel import Channel, Reply
+from sandbox.channel import Channel, SupervisorReply
 from sandbox.errors import SandboxError, TooLarge
 from sandbox.limits import MAX_OUTPUT_BYTES, MB
 from sandbox.profile import HOME, STATE
@@ -117,7 +117,7 @@ class Shell:
             raise TooLarge("The workspace is full.")
         raise SandboxError(reply.stderr.text.strip() or f"Exit status {reply.status}.")
 
-    def _cause(self, reply: Reply, out_of_time: bool) -> Cause | None:
+    def _cause(self, reply: SupervisorReply, out_of_time: bool) -> Cause | None:
         if reply.out_of_memory:
             return "memory"
         if reply.out_of_processes:

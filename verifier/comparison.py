@@ -5,7 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Mapping
 
 from verifier.evidence.document import NamedTest
-from verifier.runners.results import Outcome, SuiteRun
+from verifier.runners.results import ReportedTest, SuiteRun
 from verifier.runners.text import head
 
 _NUMBER = re.compile(r"(0x)?[0-9a-f]*\d[0-9a-f]*")
@@ -25,17 +25,17 @@ _RAISED = re.compile(r"(?m)^(?:E +|\s*)(\w*(?:Error\b|Cannot find).*|(?:\w+\.)+[
 
 def counterparts(
     reference: SuiteRun, run: SuiteRun, *, same_tests: bool = True
-) -> dict[str, Outcome]:
+) -> dict[str, ReportedTest]:
     """The run's outcomes, under the ids that the same tests have in the reference.
 
     An id may hold the time or a random value. Those without an exact match are paired in order,
     within their test function. If the tests were edited, they may differ only in such values.
     """
 
-    def group(test: Outcome) -> str:
+    def group(test: ReportedTest) -> str:
         return _NUMBER.sub("0", test.function) if same_tests else _TIME_OR_ADDRESS.sub("0", test.id)
 
-    spare: dict[str, deque[Outcome]] = defaultdict(deque)
+    spare: dict[str, deque[ReportedTest]] = defaultdict(deque)
     for test in run.tests.values():
         if test.id not in reference.tests and not test.uncollected:
             spare[group(test)].append(test)
@@ -50,12 +50,12 @@ def counterparts(
 
 def split_failures(
     base: SuiteRun, patch: SuiteRun, old_tests: SuiteRun | None
-) -> tuple[list[Outcome], list[Outcome]]:
+) -> tuple[list[ReportedTest], list[ReportedTest]]:
     """The patch's failures: those that are new, and those that the base already had."""
     before = counterparts(patch, base, same_tests=old_tests is None)
     unedited = counterparts(patch, old_tests or patch, same_tests=False)
-    new: list[Outcome] = []
-    old: list[Outcome] = []
+    new: list[ReportedTest] = []
+    old: list[ReportedTest] = []
     for test in patch.failures:
         if test.id in before:
             failed_before = before[test.id].failed
@@ -67,14 +67,14 @@ def split_failures(
     return new, old
 
 
-def lost(base: SuiteRun, run: SuiteRun, *, same_tests: bool) -> dict[str, Outcome | None]:
+def lost(base: SuiteRun, run: SuiteRun, *, same_tests: bool) -> dict[str, ReportedTest | None]:
     """The tests that passed on the base and do not in the run. None stands for a missing one."""
     after = counterparts(base, run, same_tests=same_tests)
     found = {test.id: after.get(test.id) for test in base.tests.values() if test.passed}
     return {name: test for name, test in found.items() if test is None or not test.passed}
 
 
-def describe_loss(base: SuiteRun, run: SuiteRun, name: str, now: Outcome | None) -> NamedTest:
+def describe_loss(base: SuiteRun, run: SuiteRun, name: str, now: ReportedTest | None) -> NamedTest:
     if now is None:
         error = run.collection_error(base.tests[name].file)
         why = f"cannot be collected: {gist(error)}" if error else "is missing"
@@ -85,7 +85,7 @@ def describe_loss(base: SuiteRun, run: SuiteRun, name: str, now: Outcome | None)
 
 def red_to_green(
     patch: SuiteRun, before: SuiteRun, old_ids: Mapping[str, object]
-) -> dict[str, Outcome]:
+) -> dict[str, ReportedTest]:
     """The tests that pass with the patch and fail in `before`, each with that failure."""
     earlier = counterparts(patch, before)
     found = {}
@@ -101,11 +101,11 @@ def red_to_green(
     return found
 
 
-def _could_not_start(run: SuiteRun, file: str) -> Outcome | None:
+def _could_not_start(run: SuiteRun, file: str) -> ReportedTest | None:
     if error := run.collection_error(file):
         return error
     if not run.tests and run.exit_code and not run.cut_short:
-        return Outcome(file, file, file, "error", run.log[-2000:])
+        return ReportedTest(file, file, file, "error", run.log[-2000:])
     return None
 
 
@@ -117,7 +117,7 @@ def lacks_package(text: str) -> bool:
     return bool(_MISSING_PACKAGE.search(text))
 
 
-def gist(test: Outcome) -> str:
+def gist(test: ReportedTest) -> str:
     """A failure in a line or two. A collection error's point comes at its end."""
     if test.uncollected:
         errors = _RAISED.findall(test.message)
@@ -125,5 +125,5 @@ def gist(test: Outcome) -> str:
     return head(test.message, 300)
 
 
-def named(test: Outcome) -> NamedTest:
+def named(test: ReportedTest) -> NamedTest:
     return NamedTest(id=test.id, detail=gist(test))

@@ -13,7 +13,7 @@ from verifier.patch.changed_code import ChangedCode
 from verifier.patch.diff import Diff, DiffHunk
 from verifier.reruns import only, patience, run_all
 from verifier.runners.bench import Bench
-from verifier.runners.results import Hit, Outcome, SuiteRun, Trace
+from verifier.runners.results import Hit, ReportedTest, SuiteRun, Trace
 from verifier.trees import Trees
 
 # A coin-tossing test survives each repeat one time in four, so a hint of chance earns more.
@@ -44,7 +44,7 @@ class Prover:
     base_run: SuiteRun
     patch_run: SuiteRun
 
-    def prove(self, candidates: Mapping[str, Outcome]) -> Proof:
+    def prove(self, candidates: Mapping[str, ReportedTest]) -> Proof:
         """`candidates` passed on the patch. Each comes with its failure on the base's source."""
         proof, started = Proof(), time.monotonic()
         standing = dict(candidates)
@@ -82,19 +82,21 @@ class Prover:
         proof.untraced = bool(standing) and not (proof.trace and _traced(proof.trace, self.changes))
         return proof
 
-    def _repeats(self, candidates: Mapping[str, Outcome]) -> int:
+    def _repeats(self, candidates: Mapping[str, ReportedTest]) -> int:
         # An old test that failed once on the base and passed once here may just be flaky.
         failed_before = {test.id for test in self.base_run.failures}
         by_chance = any(_CHANCE.search(n.text) for file in self.diff.files for n in file.added)
         return _CAREFUL_REPEATS if by_chance or failed_before.intersection(candidates) else 1
 
-    def _rerun(self, names: Mapping[str, Outcome], *, traced: bool) -> list[SuiteRun]:
+    def _rerun(self, names: Mapping[str, ReportedTest], *, traced: bool) -> list[SuiteRun]:
         orders = only([self.patch_run.tests[name] for name in names], patience(self.patch_run))
         watched = {change.path: change.watched for change in self.changes if traced}
         on_patch = replace(orders, trace=watched, timeout=None)
         return run_all(self.bench, [(self.trees.patch, on_patch), (self.trees.new_tests, orders)])
 
-    def _satisfied_by_names(self, names: Mapping[str, Outcome], trace: Trace | None) -> list[str]:
+    def _satisfied_by_names(
+        self, names: Mapping[str, ReportedTest], trace: Trace | None
+    ) -> list[str]:
         """Tests that fail on the base for want of a name, and pass once only that is added."""
         new_names = {name for change in self.changes for name in change.new_names}
         suspects = [
@@ -120,7 +122,7 @@ class Prover:
 
 
 def idle(
-    test: Outcome, failure: Outcome, trace: Trace | None, changes: Sequence[ChangedCode]
+    test: ReportedTest, failure: ReportedTest, trace: Trace | None, changes: Sequence[ChangedCode]
 ) -> str | None:
     """Why a test does not exercise the change, or None if it does or nobody can tell."""
     if trace is None:
@@ -167,7 +169,7 @@ def _is_import(hunk: DiffHunk) -> bool:
     return any(re.search(r"\b(import|exports?|require|__all__)\b", n.text) for n in hunk.added)
 
 
-def _proving(name: str, failure: Outcome) -> ProvingTest:
+def _proving(name: str, failure: ReportedTest) -> ProvingTest:
     return ProvingTest(
         id=name,
         failed_by="assertion" if failure.status == "failed" else "error",

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from verifier.comparison import counterparts
 from verifier.runners.bench import Bench, Orders
-from verifier.runners.results import Outcome, SuiteRun
+from verifier.runners.results import ReportedTest, SuiteRun
 
 # How many containers one step of a verification keeps busy.
 AT_ONCE = 2
@@ -16,7 +16,7 @@ def run_all(bench: Bench, jobs: Sequence[tuple[str, Orders]]) -> list[SuiteRun]:
         return list(pool.map(lambda job: bench.run_tests(*job), jobs))
 
 
-def only(tests: Collection[Outcome], timeout: float | None = None) -> Orders:
+def only(tests: Collection[ReportedTest], timeout: float | None = None) -> Orders:
     files = {test.file for test in tests}
     return Orders(
         files=None if "" in files else files,
@@ -31,7 +31,7 @@ def patience(run: SuiteRun) -> float:
 
 
 def find_flaky(
-    bench: Bench, tree: str, run: SuiteRun, failures: Collection[Outcome], waves: int = 2
+    bench: Bench, tree: str, run: SuiteRun, failures: Collection[ReportedTest], waves: int = 2
 ) -> set[str]:
     """The ids of the failures that are seen to pass on a rerun."""
     suspects = {test.id: test for test in failures if not (test.uncollected or run.cut_short)}

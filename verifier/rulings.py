@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from verifier.evidence.document import NamedTest, ProvingTest
-from verifier.runners.results import Outcome, SuiteRun
+from verifier.runners.results import ReportedTest, SuiteRun
 from verifier.runners.text import last_words
 from verifier.tally import listed
 from verifier.verdict import Ruling, count, listing
@@ -19,7 +19,7 @@ def command_fails(patch: SuiteRun) -> Ruling:
     )
 
 
-def regressed(regressions: Sequence[Outcome]) -> Ruling:
+def regressed(regressions: Sequence[ReportedTest]) -> Ruling:
     tests = listed(regressions)
     verb = "fails" if len(regressions) == 1 else "fail"
     return Ruling(

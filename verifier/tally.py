@@ -8,7 +8,7 @@ from verifier.changes import python
 from verifier.evidence.document import Comparison, NamedTest, ProvingTest
 from verifier.patch import paths
 from verifier.patch.diff import FileDiff
-from verifier.runners.results import Outcome, SuiteRun
+from verifier.runners.results import ReportedTest, SuiteRun
 from verifier.screening.file_effects import adds_tests
 from verifier.screening.syntax import parse_python
 
@@ -55,12 +55,12 @@ def including(tests: Comparison, **groups: Sequence[NamedTest | ProvingTest]) ->
     return tests.model_copy(update={name: group[:MAX_LISTED] for name, group in groups.items()})
 
 
-def listed(tests: Sequence[Outcome]) -> list[NamedTest]:
+def listed(tests: Sequence[ReportedTest]) -> list[NamedTest]:
     return [comparison.named(test) for test in tests[:MAX_LISTED]]
 
 
 def _rewritten(
-    kept: Sequence[Outcome], test_files: Iterable[FileDiff], mixed_runs: Iterable[SuiteRun]
+    kept: Sequence[ReportedTest], test_files: Iterable[FileDiff], mixed_runs: Iterable[SuiteRun]
 ) -> list[str]:
     """Old tests whose code differs, or whose old and new versions disagree on one source."""
     edited = set()

@@ -10,7 +10,7 @@ from sandbox.checkpoint import Change, Checkpoint, Entry, File
 from verifier.changes.doctests import with_doctests_of
 from verifier.ecosystems.project import parse_ini, parse_json, parse_toml, table
 from verifier.patch import paths
-from verifier.runners.results import Outcome
+from verifier.runners.results import ReportedTest
 
 # For a file with several jobs: the parts of it that do the job in question.
 Parts = Mapping[str, re.Pattern[str]]
@@ -61,7 +61,7 @@ def mix(
     patch: str,
     command: str,
     workdir: str,
-    known: Collection[Outcome] = (),
+    known: Collection[ReportedTest] = (),
 ) -> Trees:
     """`known` are the base's tests, whose files are test files whatever they are called."""
     documented = {test.file for test in known if _is_doctest(test)}
@@ -125,7 +125,9 @@ def _shadowing(path: str, workdir: str) -> str | None:
     return found[1] if found and path.endswith((".py", ".pyc", ".so")) else None
 
 
-def _holds_tests(checkpoint: Checkpoint, tree: str, path: str, known: Collection[Outcome]) -> bool:
+def _holds_tests(
+    checkpoint: Checkpoint, tree: str, path: str, known: Collection[ReportedTest]
+) -> bool:
     """A plugin such as pytest-ruff reports on every module, as a test that no module defines."""
     ids = [test.id for test in known if test.file == path and "::" in test.id]
     if not (ids and path.endswith(".py") and paths.is_source(path)):
@@ -135,7 +137,7 @@ def _holds_tests(checkpoint: Checkpoint, tree: str, path: str, known: Collection
     return any(name.split("::")[1].partition("[")[0] in defined for name in ids)
 
 
-def _is_doctest(test: Outcome) -> bool:
+def _is_doctest(test: ReportedTest) -> bool:
     """A doctest is named after its module: pkg/calc.py::pkg.calc.add."""
     module = test.file.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
     name = test.function.partition("::")[2]

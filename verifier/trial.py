@@ -11,7 +11,7 @@ from verifier.patch.diff import Diff
 from verifier.proof import Proof, Prover
 from verifier.reruns import AT_ONCE, find_flaky, patience, run_all
 from verifier.runners.bench import Bench, Orders
-from verifier.runners.results import Outcome, SuiteRun
+from verifier.runners.results import ReportedTest, SuiteRun
 from verifier.runners.text import last_words
 from verifier.tally import including, listed, never_run, tally
 from verifier.trees import Trees
@@ -130,7 +130,7 @@ class Trial:
         ruling = rulings.proven(proving) if proving else rulings.passed(inconclusive)
         return [rulings.needs_review(weakened), ruling] if weakened else [ruling]
 
-    def _all_added(self, tests: list[Outcome]) -> bool:
+    def _all_added(self, tests: list[ReportedTest]) -> bool:
         added = {change.path for change in self._trees.test_side if change.old is None}
         return all(test.file in added for test in tests)
 
@@ -154,7 +154,7 @@ class Trial:
         ]
         return weakened, [comparison.named(run.tests[name]) for name in sorted(unsteady - flaky)]
 
-    def _candidates(self) -> dict[str, Outcome]:
+    def _candidates(self) -> dict[str, ReportedTest]:
         """The tests that pass in B and fail on the base's source, each with that failure."""
         patch = self.patch
         old_ids = comparison.counterparts(patch, self._base, same_tests=False)
@@ -176,7 +176,7 @@ class Trial:
                 narrowed = comparison.red_to_green(patch, whole, old_ids)
         return found | narrowed
 
-    def _note_gaps(self, already_failing: list[Outcome], not_run: list[str]) -> None:
+    def _note_gaps(self, already_failing: list[ReportedTest], not_run: list[str]) -> None:
         if not_run:
             self._notes.append(
                 f"The new tests in {', '.join(not_run[:5])}: the test command does not run them."

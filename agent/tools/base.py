@@ -8,9 +8,9 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
+from agent.checkout import Checkout
 from agent.journal import JSON
 from agent.policy import Action
-from agent.project import Project
 from agent.repository import Repository
 from sandbox.workspace import Workspace
 
@@ -37,7 +37,7 @@ class Observation:
 
 @dataclass(frozen=True)
 class Context:
-    project: Project
+    project: Checkout
     repository: Repository
     workspace: Callable[[], Workspace]  # waits for the container, which not every tool needs
     timeout: float
@@ -115,7 +115,7 @@ class SandboxTool(Tool):
         """The paths that it names, for the permission check."""
         return []
 
-    def shell_command(self, project: Project) -> str | None:
+    def shell_command(self, project: Checkout) -> str | None:
         """The command that it runs, for the permission check."""
         return None
 

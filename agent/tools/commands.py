@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from agent.project import Project
+from agent.checkout import Checkout
 from agent.tools.base import (
     MAX_OUTPUT,
     Context,
@@ -79,7 +79,7 @@ class Shell(SandboxTool):
     timeout: float = 0
     """Seconds, if it needs over 120."""
 
-    def shell_command(self, project: Project) -> str:
+    def shell_command(self, project: Checkout) -> str:
         return self.command
 
     def run(self, context: Context) -> Observation:
@@ -97,7 +97,7 @@ class RunTests(SandboxTool):
     tests: Texts = Field(default_factory=list)
     """Files or test ids. Default: all."""
 
-    def shell_command(self, project: Project) -> str:
+    def shell_command(self, project: Checkout) -> str:
         return f"{project.test_command} {shlex.join(self.tests)}".rstrip()
 
     def run(self, context: Context) -> Observation:
@@ -112,7 +112,7 @@ class Python(SandboxTool):
     tool_name = "python"
     code: str
 
-    def shell_command(self, project: Project) -> str:
+    def shell_command(self, project: Checkout) -> str:
         return "python"
 
     def run(self, context: Context) -> Observation:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, ConfigDict, Field
 
 from agent.repository import Repository
-from agent.stops import Outcome, Plan
+from agent.stops import FinishOutcome, Plan
 from agent.tools.base import Text, Texts, Tool, locate
 
 _NOTHING = re.compile(r"(none|n/?a|no( open)? questions|nothing|-|\[\])\.?", re.IGNORECASE)
@@ -84,7 +84,7 @@ class Finish(Tool):
     """End your work. While planning, only with no_change or needs_human."""
 
     tool_name = "finish"
-    outcome: Annotated[Outcome, BeforeValidator(_as_keyword)]
+    outcome: Annotated[FinishOutcome, BeforeValidator(_as_keyword)]
     summary: Text
     """For maintainers: the cause and your change, why none is needed, or your question."""
     title: Text = ""

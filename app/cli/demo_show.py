@@ -17,8 +17,8 @@ from app.demo import scenario
 from app.demo.github import StandIn
 from app.demo.github.driver import Files
 from app.demo.github.state import Comment
-from app.demo.installation import Rig, start_rig
 from app.demo.maintainer import Maintainer
+from app.demo.server import DemoServer, start_demo_server
 from app.local.exits import CommandError, Result, status_of
 from app.local.issue_file import read_issue
 from app.local.repository import cache_directory, load_config, open_repository
@@ -59,9 +59,11 @@ class Show:
             if self._model
             else "The model is scripted: it replays fixed steps. PROOFPATCH_MODEL names a real one."
         )
-        with self._stage(with_pages=stay, separately=bool(restart_after)) as rig:
-            hosted = rig.hub.create_repository("demo/project", self._source, private=True)
-            maintainer = Maintainer(rig, hosted, self._show_comment, _tracer(rig, restart_after))
+        with self._stage(with_pages=stay, separately=bool(restart_after)) as server:
+            hosted = server.hub.create_repository("demo/project", self._source, private=True)
+            maintainer = Maintainer(
+                server, hosted, self._show_comment, _tracer(server, restart_after)
+            )
             self._section(f"Issue #1: {self._title}", self._body)
             run = maintainer.ask_for_fix(self._title, self._body)
             self._show_pull(maintainer, run)
@@ -72,7 +74,7 @@ class Show:
             shown, evidence = maintainer.what_github_shows(run), maintainer.evidence(run)
             self._show_checks(shown)
             if stay:
-                _wait_for_ctrl_c(rig, run)
+                _wait_for_ctrl_c(server, run)
         assert run.ending is not None
         outcome = run.ending.outcome
         data = {
@@ -87,7 +89,7 @@ class Show:
         )
 
     @contextmanager
-    def _stage(self, *, with_pages: bool, separately: bool) -> Iterator[Rig]:
+    def _stage(self, *, with_pages: bool, separately: bool) -> Iterator[DemoServer]:
         configure_logs("text", logging.ERROR)
         with tempfile.TemporaryDirectory(prefix="proofpatch-demo-") as folder, StandIn() as hub:
             # The state is thrown away. Only images and the base's test results are shared.
@@ -95,7 +97,7 @@ class Show:
             baselines.mkdir(parents=True, exist_ok=True)
             (cache := Path(folder) / "cache").mkdir()
             (cache / "baselines").symlink_to(baselines.absolute())
-            with start_rig(
+            with start_demo_server(
                 hub,
                 Path(folder),
                 models=None if self._model else scenario.scripted_models,
@@ -105,8 +107,8 @@ class Show:
                 image_scope=self._scope,
                 outage_seconds=_OUTAGE_SECONDS,
                 commands_per_hour=1_000_000,  # policy may ask about every call
-            ) as rig:
-                yield rig
+            ) as server:
+                yield server
 
     def _show_comment(self, comment: Comment) -> None:
         # The status comment is edited all the time, and the trace already tells its story.
@@ -143,21 +145,21 @@ class Show:
             print_markdown(markdown)
 
 
-def _tracer(rig: Rig, restart_after: int | None) -> Callable[[Entry], None]:
+def _tracer(server: DemoServer, restart_after: int | None) -> Callable[[Entry], None]:
     replies = count(1)
 
     def trace(entry: Entry) -> None:
         if line := describe(entry):
             say(line)
-        if rig.separate and entry.kind == "reply" and next(replies) == restart_after:
-            killed, started = rig.separate.restart()
+        if server.separate and entry.kind == "reply" and next(replies) == restart_after:
+            killed, started = server.separate.restart()
             say(f"The server, process {killed}, was killed. Process {started} carries on.")
 
     return trace
 
 
-def _wait_for_ctrl_c(rig: Rig, run: Run) -> None:
-    page = rig.services.links.to_run(run.id, "trace", run.created_at)
+def _wait_for_ctrl_c(server: DemoServer, run: Run) -> None:
+    page = server.services.links.to_run(run.id, "trace", run.created_at)
     say(f"\nThe run's page is up until Ctrl-C: {page}")
     with suppress(KeyboardInterrupt):
         threading.Event().wait()

@@ -7,7 +7,7 @@ from typing import Any
 from agent.journal import Entry
 from app.demo.github import HostedRepository
 from app.demo.github.state import Comment
-from app.demo.installation import Rig
+from app.demo.server import DemoServer
 from app.errors import ExplainedError
 from app.runs.host import patch_name
 from app.runs.run import Run
@@ -19,12 +19,12 @@ from verifier.evidence.document import Evidence
 class Maintainer:
     def __init__(
         self,
-        rig: Rig,
+        server: DemoServer,
         repository: HostedRepository,
         on_comment: Callable[[Comment], None],
         on_entry: Callable[[Entry], None],
     ) -> None:
-        self._rig = rig
+        self._server = server
         self._repository = repository
         self._on_comment = on_comment
         self._on_entry = on_entry
@@ -50,11 +50,11 @@ class Maintainer:
         self._watch()
 
     def evidence(self, run: Run) -> Evidence | None:
-        with self._rig.services.database.read() as connection:
+        with self._server.services.database.read() as connection:
             return read_evidence(connection, run)
 
     def patch(self, run: Run) -> bytes:
-        with self._rig.services.database.read() as connection:
+        with self._server.services.database.read() as connection:
             return read_document(connection, run.id, patch_name(run.tree)) or b""
 
     def what_github_shows(self, run: Run) -> dict[str, Any]:
@@ -87,7 +87,7 @@ class Maintainer:
 
     def _watch(self) -> None:
         while True:
-            quiet = self._rig.is_quiet()
+            quiet = self._server.is_quiet()
             self._show_news()
             if quiet:
                 return
@@ -97,7 +97,7 @@ class Maintainer:
         comments = self._repository.comments(self._issue)
         entries: list[Entry] = []
         if run := self._run():
-            with self._rig.services.database.read() as connection:
+            with self._server.services.database.read() as connection:
                 entries = read_entries(connection, run.id, after=self._entries_seen)
         for entry in entries:
             self._entries_seen = entry.seq
@@ -108,6 +108,6 @@ class Maintainer:
                 self._on_comment(comment)
 
     def _run(self) -> Run | None:
-        with self._rig.services.database.read() as connection:
+        with self._server.services.database.read() as connection:
             stored = runs.latest(connection, self._repository.id, self._issue)
         return stored.run if stored else None

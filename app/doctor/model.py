@@ -9,7 +9,7 @@ from agent.calls import reply_entry
 from agent.chat import Model, ModelError, Request
 from agent.model import model_beside
 from agent.prompts import prompt
-from agent.state import State
+from agent.state import AgentState
 from agent.stops import Phase
 from agent.toolbox import built_in_tools
 from agent.waiting import in_background
@@ -59,7 +59,7 @@ class _Rehearsal:
     def __init__(self, name: str, model: Model) -> None:
         self._name = name
         self._model = model
-        self._state = State()
+        self._state = AgentState()
         self._deadline = time.monotonic() + _SECONDS
 
     def play(self) -> str:

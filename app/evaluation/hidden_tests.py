@@ -9,7 +9,7 @@ from app.evaluation.cases import Problem
 from verifier.comparison import lost
 from verifier.reruns import find_flaky
 from verifier.runners.bench import Bench, Orders
-from verifier.runners.results import Outcome, SuiteRun
+from verifier.runners.results import ReportedTest, SuiteRun
 from verifier.runners.text import last_words
 from verifier.trees import mix
 from verifier.verify import Verifier
@@ -49,7 +49,7 @@ def judge(problem: Problem, verifier: Verifier, tree: str, *, new_setup: bool) -
     return Judgement("passed")
 
 
-def tests_named(run: SuiteRun, name: str) -> list[Outcome]:
+def tests_named(run: SuiteRun, name: str) -> list[ReportedTest]:
     """Cases name a test as its runner prints it, which may be less than our id for it."""
     if name in run.tests:
         return [run.tests[name]]
@@ -69,7 +69,7 @@ def _not_passing(run: SuiteRun, names: Sequence[str]) -> list[str]:
 
 def _broken(
     problem: Problem, reference: SuiteRun | None, run: SuiteRun
-) -> dict[str, Outcome | None]:
+) -> dict[str, ReportedTest | None]:
     """The other tests that should pass and do not. None stands for a missing one."""
     if reference is None:
         names = _not_passing(run, problem.pass_to_pass or [])

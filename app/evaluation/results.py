@@ -10,14 +10,14 @@ from pydantic import BaseModel
 from agent.journal import JSON
 from app.errors import ExplainedError
 from app.local.records import write_whole
-from app.runs.run import Outcome
+from app.runs.run import RunOutcome
 from verifier.evidence.document import Verdict
 
 
 class CaseResult(BaseModel):
     id: str
     model: str
-    outcome: Outcome
+    outcome: RunOutcome
     reason: str = ""
     verdict: Verdict | None = None
     # Of whatever patch the run left, delivered or not.

@@ -33,7 +33,7 @@ def send_plan_back(here: Conversation, feedback: str) -> bool:
 
 
 def cancel(here: Conversation, _: str) -> None:
-    active = here.desk.active_run(here.issue)
+    active = here.context.active_run(here.issue)
     if active is None or active.run.ending:
         here.reply("nothing_runs")
     elif here.comment and here.comment.comment_id < (active.run.request.comment_id or 0):
@@ -41,19 +41,19 @@ def cancel(here: Conversation, _: str) -> None:
     elif not active.run.cancellable:
         here.reply("too_late")
     else:
-        here.desk.cancel(active.run, f"{here.event.sender} cancelled it.")
+        here.context.cancel(active.run, f"{here.event.sender} cancelled it.")
 
 
 def status(here: Conversation, _: str) -> None:
-    desk = here.desk
-    if (stored := desk.latest_run(here.issue)) is None:
+    context = here.context
+    if (stored := context.latest_run(here.issue)) is None:
         return here.reply("no_run")
-    with desk.read() as connection:
-        spent = runs.spent_on(connection, desk.repository_id, here.issue)
+    with context.read() as connection:
+        spent = runs.spent_on(connection, context.repository_id, here.issue)
         ahead = runs.ahead_of(connection, stored.run)[0] if stored.state == "queued" else None
     # The repository may have been made public since the run.
-    run = stored.run.but(place=stored.run.place.but(private=desk.repository.info().private))
-    page = page_of(desk.services, run, time.time())
+    run = stored.run.but(place=stored.run.place.but(private=context.repository.info().private))
+    page = page_of(context.services, run, time.time())
     return here.reply(
         "status", run=run, spent=spent, ahead=ahead, page=page, here=here.event.number
     )
@@ -74,7 +74,7 @@ def _answer(here: Conversation, allowed: bool, note: str) -> None:
 
 
 def _waiting_run(here: Conversation) -> Run | None:
-    active = here.desk.active_run(here.issue)
+    active = here.context.active_run(here.issue)
     if active is None or active.run.question is None or active.cancel_reason:
         return None
     if active.state != "waiting":
@@ -91,5 +91,5 @@ def _is_in_time(here: Conversation, run: Run) -> bool:
 
 
 def _resume(here: Conversation, run: Run) -> None:
-    with here.desk.settling() as connection:
-        scheduling.resume(connection, here.desk.services.queue, run, "waiting")
+    with here.context.settling() as connection:
+        scheduling.resume(connection, here.context.services.queue, run, "waiting")

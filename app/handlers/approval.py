@@ -9,7 +9,7 @@ from app.github.reviews import Review
 from app.policy.model import ApprovalPolicy
 from verifier.evidence.document import Level, Verdict
 
-State = Literal[
+ApprovalState = Literal[
     "approved", "foreign", "no_evidence", "bad_evidence", "changes_requested", "needs_reviews",
     "needs_other", "ci_held", "dropped_commit",
 ]  # fmt: skip
@@ -17,7 +17,7 @@ State = Literal[
 
 @dataclass(frozen=True)
 class Approval:
-    state: State
+    state: ApprovalState
     approvers: tuple[str, ...] = ()
     objectors: tuple[str, ...] = ()
     missing: int = 0

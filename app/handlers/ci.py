@@ -8,7 +8,7 @@ from app.github.actions import FailedJob
 from app.github.errors import GitHubRefused, GitHubUnavailable, InstallationGone
 from app.github.events import CiFinished
 from app.github_host.commits import make_commit
-from app.handlers.context import Desk, NotYet
+from app.handlers.context import EventContext, NotYet
 from app.handlers.our_pull import OurPull, find_our_pull
 from app.services import scheduling
 from app.store import proposals
@@ -22,21 +22,21 @@ _LOG_FOR_THE_COMMENT = 2_000
 _TIMESTAMP = re.compile(r"(?m)^\d{4}-\d\d-\d\dT[\d:.]+Z ")
 
 
-def release(desk: Desk, ours: OurPull, *, asked: bool = True) -> None:
+def release(context: EventContext, ours: OurPull, *, asked: bool = True) -> None:
     """Make our commits at the head again without the marker. Their trees stay the same."""
-    pull, repository = ours.pull, desk.repository
+    pull, repository = ours.pull, context.repository
     chain, buried = ours.held_commits, ours.has_buried_marker
     if not chain:
         if asked or buried:
-            desk.reply(pull.number, "ci_not_held", buried=buried)
+            context.reply(pull.number, "ci_not_held", buried=buried)
         return
-    if not desk.is_free(ours.proposal.issue, pull.number, reply="ci_busy"):
+    if not context.is_free(ours.proposal.issue, pull.number, reply="ci_busy"):
         return
 
     head = chain[0].parent
     for commit in chain:
         draft = replace(commit, parent=head, held=False, made_at=time.time())
-        head = make_commit(repository, desk.services.database, draft).sha
+        head = make_commit(repository, context.services.database, draft).sha
     # GitHub has no compare-and-swap for a forced move, so look again at the last moment.
     if repository.branch_head(pull.head_branch) != pull.head_sha:
         raise NotYet
@@ -45,50 +45,50 @@ def release(desk: Desk, ours: OurPull, *, asked: bool = True) -> None:
     except InstallationGone:
         raise
     except GitHubRefused as error:  # a rule against force pushes
-        desk.reply(pull.number, "ci_refused", cause=str(error))
+        context.reply(pull.number, "ci_refused", cause=str(error))
         return
-    desk.reply(pull.number, "ci_released", head=head, buried=buried)
-    with desk.settling() as connection:
-        scheduling.refresh(connection, desk.services.queue, ours.author.place, pull.number)
+    context.reply(pull.number, "ci_released", head=head, buried=buried)
+    with context.settling() as connection:
+        scheduling.refresh(connection, context.services.queue, ours.author.place, pull.number)
 
 
-def offer_repair(desk: Desk, event: CiFinished) -> None:
-    proposal = desk.proposal(branch=event.head_branch)
+def offer_repair(context: EventContext, event: CiFinished) -> None:
+    proposal = context.proposal(branch=event.head_branch)
     if event.conclusion not in ("failure", "timed_out") or not proposal or not proposal.number:
         return
-    ours = find_our_pull(desk, desk.repository.pull(proposal.number))
+    ours = find_our_pull(context, context.repository.pull(proposal.number))
     if not ours or ours.state != "open" or ours.pull.head_sha != event.head_sha:
         return
-    jobs = desk.repository.failed_jobs(event.workflow_run_id)[:_MOST_JOBS]
-    logs = [(job, failing_part(_log_of(desk, job))) for job in jobs]
-    rounds = desk.policy(ours.author.policy).ci.repair_rounds
+    jobs = context.repository.failed_jobs(event.workflow_run_id)[:_MOST_JOBS]
+    logs = [(job, failing_part(_log_of(context, job))) for job in jobs]
+    rounds = context.policy(ours.author.policy).ci.repair_rounds
     body = fit(
         "comments/ci_failed.md.j2",
         event=event,
         logs=[(job, tail(log, _LOG_FOR_THE_COMMENT)) for job, log in logs],
         rounds_left=max(rounds - proposal.ci_rounds, 0),
     )
-    desk.repository.put_comment(proposal.number, f"ci:{event.workflow_run_id}", body)
+    context.repository.put_comment(proposal.number, f"ci:{event.workflow_run_id}", body)
 
     earlier = [proposal.ci_failure] if proposal.ci_failure_tree == ours.head_tree else []
     failures = [f"Job {job.name}:\n{tail(log, _LOG_FOR_THE_AGENT)}" for job, log in logs]
     failure = "\n\n".join(dict.fromkeys([*earlier, f"Workflow {event.name} failed.", *failures]))
-    with desk.settling() as connection:
+    with context.settling() as connection:
         proposals.update(
             connection,
-            desk.repository_id,
+            context.repository_id,
             proposal.branch,
             ci_failure=tail(failure, _MOST_JOBS * _LOG_FOR_THE_AGENT),
             ci_failure_tree=ours.head_tree,
         )
 
 
-def _log_of(desk: Desk, job: FailedJob) -> str:
+def _log_of(context: EventContext, job: FailedJob) -> str:
     """After a few tries, the failure is reported without its log."""
     try:
-        return desk.repository.job_log(job.id)
+        return context.repository.job_log(job.id)
     except GitHubUnavailable:
-        if desk.stored.attempts + 1 < _TRIES_FOR_A_LOG:
+        if context.stored.attempts + 1 < _TRIES_FOR_A_LOG:
             raise
         return ""
 

@@ -7,7 +7,7 @@ from app.github.errors import GitHubUnavailable
 from app.github.events import CommentCreated
 from app.github.issues import Reaction
 from app.handlers import answering, ci, remembering, starting
-from app.handlers.context import Desk
+from app.handlers.context import EventContext
 from app.handlers.conversation import Conversation
 from app.runs.commands import Mistyped, parse_command
 from app.services import scheduling
@@ -17,25 +17,25 @@ from app.store import events
 _CLOCK_SLACK = 2
 
 
-def on_comment(desk: Desk, event: CommentCreated) -> None:
+def on_comment(context: EventContext, event: CommentCreated) -> None:
     command = None if event.sender_is_bot else parse_command(event.text)
     if command is None:
         return
-    here = Conversation(desk, event)
+    here = Conversation(context, event)
     if not within_rate(here):
         return
-    if not desk.can_write(event.sender):
+    if not context.can_write(event.sender):
         # One answer for each conversation, or strangers could make us flood it.
-        desk.reply(event.number, "not_a_writer", key="not-a-writer")
+        context.reply(event.number, "not_a_writer", key="not-a-writer")
     elif isinstance(command, Mistyped):
-        _react(desk, event, "confused")
+        _react(context, event, "confused")
         here.reply("mistyped", word=command.word, nearest=command.nearest)
     else:
-        _react(desk, event, "eyes")
+        _react(context, event, "eyes")
         _HANDLERS[command.name](here, command.argument)
 
 
-def cancel_ahead(desk: Desk, event: CommentCreated) -> None:
+def cancel_ahead(context: EventContext, event: CommentCreated) -> None:
     """Stop the run for a `cancel` that is held behind an earlier event of its conversation.
 
     The command still has its turn afterwards, and so also stops whatever that event starts.
@@ -43,31 +43,35 @@ def cancel_ahead(desk: Desk, event: CommentCreated) -> None:
     command = None if event.sender_is_bot else parse_command(event.text)
     if command is None or isinstance(command, Mistyped) or command.name != "cancel":
         return
-    here = Conversation(desk, event)
-    if not within_rate(here) or (active := desk.active_run(here.issue)) is None:
+    here = Conversation(context, event)
+    if not within_rate(here) or (active := context.active_run(here.issue)) is None:
         return
     run = active.run
     asked_before = (run.request.comment_id or 0) < event.comment_id
-    if asked_before and run.cancellable and desk.can_write(event.sender):
-        with desk.services.database.write() as connection:
-            scheduling.cancel(connection, desk.services.queue, run, f"{event.sender} cancelled it.")
+    if asked_before and run.cancellable and context.can_write(event.sender):
+        with context.services.database.write() as connection:
+            scheduling.cancel(
+                connection, context.services.queue, run, f"{event.sender} cancelled it."
+            )
 
 
 def within_rate(here: Conversation) -> bool:
-    desk, login = here.desk, here.event.sender
-    limit = desk.services.settings.commands_per_hour
-    with desk.services.database.write() as connection:
-        count = events.count_command(connection, desk.stored, login, most=limit + 1)
-    if count > limit and desk.can_write(login):
-        hour = int(desk.stored.received_at // 3600)
-        desk.reply(here.event.number, "too_many", f"rate:{login}:{hour}", login=login, most=limit)
+    context, login = here.context, here.event.sender
+    limit = context.services.settings.commands_per_hour
+    with context.services.database.write() as connection:
+        count = events.count_command(connection, context.stored, login, most=limit + 1)
+    if count > limit and context.can_write(login):
+        hour = int(context.stored.received_at // 3600)
+        context.reply(
+            here.event.number, "too_many", f"rate:{login}:{hour}", login=login, most=limit
+        )
     return count <= limit
 
 
-def _react(desk: Desk, event: CommentCreated, reaction: Reaction) -> None:
+def _react(context: EventContext, event: CommentCreated, reaction: Reaction) -> None:
     """A reaction is not worth postponing the command for, least of all a `cancel`."""
     with suppress(GitHubUnavailable):
-        desk.repository.react(event.comment_id, reaction)
+        context.repository.react(event.comment_id, reaction)
 
 
 def _release_ci(here: Conversation, _: str) -> None:
@@ -77,7 +81,7 @@ def _release_ci(here: Conversation, _: str) -> None:
     if head and head.held and head.made_at > here.comment.created_at.timestamp() + _CLOCK_SLACK:
         here.reply("ci_for_old_head")
     else:
-        ci.release(here.desk, ours)
+        ci.release(here.context, ours)
 
 
 _HANDLERS: dict[str, Callable[[Conversation, str], None]] = {

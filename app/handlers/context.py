@@ -26,7 +26,7 @@ class NotYet(Exception):
     """A run is between two states. The event is handled again in a moment."""
 
 
-class Desk:
+class EventContext:
     """A handler may be cut short anywhere and run again. So it writes to GitHub first, where a
     repeat is harmless, and makes its one change to our own state last, inside `settling`."""
 

@@ -5,32 +5,34 @@ from typing import Any
 
 from app.github.events import GHOST, CommentCreated, IssueEvent
 from app.github.pulls import Pull
-from app.handlers.context import Desk
+from app.handlers.context import EventContext
 from app.handlers.our_pull import OurPull, find_our_pull
 from app.runs.run import Request
 
 
 class Conversation:
-    def __init__(self, desk: Desk, event: IssueEvent) -> None:
-        self.desk = desk
+    def __init__(self, context: EventContext, event: IssueEvent) -> None:
+        self.context = context
         self.event = event
         self.comment = event if isinstance(event, CommentCreated) else None
 
     def reply(self, reply: str, /, **values: Any) -> None:
-        self.desk.reply(self.event.number, reply, **values)
+        self.context.reply(self.event.number, reply, **values)
 
     @cached_property
     def pull(self) -> Pull | None:
         """This pull request, or the last that we opened for this issue."""
         if self.event.is_pull:
-            return self.desk.repository.pull(self.event.number)
-        proposal = self.desk.proposal(issue=self.event.number, state="open")
-        proposal = proposal or self.desk.proposal(issue=self.event.number)
-        return self.desk.repository.pull(proposal.number) if proposal and proposal.number else None
+            return self.context.repository.pull(self.event.number)
+        proposal = self.context.proposal(issue=self.event.number, state="open")
+        proposal = proposal or self.context.proposal(issue=self.event.number)
+        return (
+            self.context.repository.pull(proposal.number) if proposal and proposal.number else None
+        )
 
     @cached_property
     def ours(self) -> OurPull | None:
-        return find_our_pull(self.desk, self.pull) if self.pull else None
+        return find_our_pull(self.context, self.pull) if self.pull else None
 
     @property
     def issue(self) -> int:
@@ -53,4 +55,4 @@ class Conversation:
         """Whether a run may start here. If not, the commander has been told why."""
         if self.ours and self.ours.state != "open":
             self.ours.reconcile()  # its webhook may be late
-        return self.desk.is_free(self.issue, self.event.number)
+        return self.context.is_free(self.issue, self.event.number)

@@ -17,7 +17,7 @@ from app.github.events import (
 )
 from app.handlers import ci, pulls, starting
 from app.handlers.comments import on_comment, within_rate
-from app.handlers.context import Desk
+from app.handlers.context import EventContext
 from app.handlers.conversation import Conversation
 from app.logs import redact
 from app.runs.rules import ISSUE_CLOSED
@@ -32,26 +32,26 @@ def dispatch(services: Services, stored: StoredEvent, event: Event | Refresh) ->
     if isinstance(event, InstallationRemoved):
         _on_removal(services, event)
         return
-    desk = Desk(services, stored, event)
+    context = EventContext(services, stored, event)
     match event:
         case CommentCreated():
-            on_comment(desk, event)
+            on_comment(context, event)
         case IssueLabeled():
-            _on_label(desk, event)
+            _on_label(context, event)
         case IssueClosed():
-            _on_issue_closed(desk, event)
+            _on_issue_closed(context, event)
         case PullEvent():
-            pulls.on_pull(desk, event)
+            pulls.on_pull(context, event)
         case BranchRewritten():
-            pulls.on_branch_rewritten(desk, event)
+            pulls.on_branch_rewritten(context, event)
         case Refresh():
-            pulls.look_again(desk, event.number)
+            pulls.look_again(context, event.number)
         case CheckRequested():
-            pulls.on_check(desk, event)
+            pulls.on_check(context, event)
         case MergeGroupRequested():
-            pulls.on_merge_group(desk, event)
+            pulls.on_merge_group(context, event)
         case CiFinished():
-            ci.offer_repair(desk, event)
+            ci.offer_repair(context, event)
 
 
 def apologise(
@@ -63,25 +63,29 @@ def apologise(
         if isinstance(error, GitHubError):
             cause = redact(str(error))
         with suppress(GitHubError):
-            Desk(services, stored, event).reply(event.number, "failed", cause=cause)
+            EventContext(services, stored, event).reply(event.number, "failed", cause=cause)
 
 
-def _on_label(desk: Desk, event: IssueLabeled) -> None:
-    if event.sender_is_bot or event.is_pull or event.label.lower() != desk.policy().label.lower():
+def _on_label(context: EventContext, event: IssueLabeled) -> None:
+    if (
+        event.sender_is_bot
+        or event.is_pull
+        or event.label.lower() != context.policy().label.lower()
+    ):
         return
-    here = Conversation(desk, event)
-    if event.label not in desk.repository.issue(event.number).labels or not within_rate(here):
+    here = Conversation(context, event)
+    if event.label not in context.repository.issue(event.number).labels or not within_rate(here):
         return
-    if desk.can_write(event.sender):
+    if context.can_write(event.sender):
         starting.fix(here, "")
     else:  # people with the triage role can label
-        desk.reply(event.number, "not_a_writer", key="not-a-writer")
+        context.reply(event.number, "not_a_writer", key="not-a-writer")
 
 
-def _on_issue_closed(desk: Desk, event: IssueClosed) -> None:
-    active = desk.active_run(event.number)
-    if active and desk.repository.issue(event.number).state == "closed":
-        desk.cancel(active.run, ISSUE_CLOSED)
+def _on_issue_closed(context: EventContext, event: IssueClosed) -> None:
+    active = context.active_run(event.number)
+    if active and context.repository.issue(event.number).state == "closed":
+        context.cancel(active.run, ISSUE_CLOSED)
 
 
 def _on_removal(services: Services, event: InstallationRemoved) -> None:

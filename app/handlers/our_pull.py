@@ -15,7 +15,7 @@ from app.github_host.publisher import pull_request_of
 from app.github_host.status import page_of
 from app.handlers import new_runs
 from app.handlers.approval import Approval, decide_approval, open_requests, standing_reviews
-from app.handlers.context import Desk
+from app.handlers.context import EventContext
 from app.handlers.lifecycle import Facts, PullState, next_actions
 from app.handlers.reviewed import reviewed
 from app.runs.rules import PULL_CLOSED, PULL_MERGED
@@ -29,14 +29,16 @@ from templates import render
 RELEASE_CI = Button("Run CI", "Let the repository's CI run this", "release-ci")
 
 
-def find_our_pull(desk: Desk, pull: Pull) -> "OurPull | None":
+def find_our_pull(context: EventContext, pull: Pull) -> "OurPull | None":
     """None for anyone else's, even one that they opened from our branch."""
-    proposal = desk.proposal(branch=pull.head_branch) if pull.ours and not pull.from_fork else None
-    return OurPull(desk, proposal, pull) if proposal else None
+    proposal = (
+        context.proposal(branch=pull.head_branch) if pull.ours and not pull.from_fork else None
+    )
+    return OurPull(context, proposal, pull) if proposal else None
 
 
 def post_approval(
-    desk: Desk,
+    context: EventContext,
     commit: str,
     approval: Approval,
     *,
@@ -44,7 +46,7 @@ def post_approval(
     buried: bool = False,
     page: str | None = None,
 ) -> None:
-    desk.repository.put_check(
+    context.repository.put_check(
         commit,
         APPROVAL,
         "approval",
@@ -59,8 +61,8 @@ def post_approval(
 class OurPull:
     """One reading of the facts. Make another to see later changes."""
 
-    def __init__(self, desk: Desk, proposal: Proposal, pull: Pull) -> None:
-        self._desk = desk
+    def __init__(self, context: EventContext, proposal: Proposal, pull: Pull) -> None:
+        self._context = context
         self.proposal = proposal
         self.pull = pull
         self.state: PullState = "merged" if pull.merged else "closed"
@@ -91,7 +93,7 @@ class OurPull:
             approvers=[each.author for each in approving if self._is_of_head(each)],
             objectors=[each.author for each in standing if each.state == "changes_requested"],
             authors=self.authors if judged and judged.level == "high" else (),
-            policy=self._desk.policy((judged or self.author).policy).approval,
+            policy=self._context.policy((judged or self.author).policy).approval,
             # A draft cannot be merged, and marking it ready releases the hold.
             would_merge_held=bool(self.held_commits) and not self.pull.draft,
             dropped_commit=self.dropped_commit,
@@ -100,7 +102,7 @@ class OurPull:
     @cached_property
     def merge_base(self) -> str | None:
         """With the head's tree, this is the change that evidence and approvals must be of."""
-        repository = self._desk.repository
+        repository = self._context.repository
         base = repository.branch_head(self.pull.base_branch)
         return base and repository.merge_base(base, self.pull.head_sha)
 
@@ -108,16 +110,18 @@ class OurPull:
     def dropped_commit(self) -> str | None:
         """A commit that the branch was built on, and that the base branch does not have."""
         built_on = (run.base_commit for run in self._runs)
-        return dropped_commit(self._desk.repository, built_on, self.merge_base, self.pull.head_sha)
+        return dropped_commit(
+            self._context.repository, built_on, self.merge_base, self.pull.head_sha
+        )
 
     @cached_property
     def authors(self) -> set[str]:
         """Everyone who asked for the change, steered the model or pushed to the branch."""
-        desk, number = self._desk, self.pull.number
-        with desk.read() as connection:
-            pushers = witnessed.pushers(connection, desk.repository_id, number)
+        context, number = self._context, self.pull.number
+        with context.read() as connection:
+            pushers = witnessed.pushers(connection, context.repository_id, number)
         if not (self.our_head and self.our_head.only_ours):  # a push's webhook may be late
-            commits = desk.repository.pull_commits(number)
+            commits = context.repository.pull_commits(number)
             pushers += [each.author for each in commits if not each.author.endswith("[bot]")]
         pushed = (run for run in self._runs if run.ending and run.ending.outcome == "fixed")
         askers = (login for run in (self.author, *pushed) for login in run.authors)
@@ -144,15 +148,15 @@ class OurPull:
         rewritable = {commit.sha for commit in self._our_last_commits}
         return any(
             SKIP_CI in commit.message and commit.ours and commit.sha not in rewritable
-            for commit in self._desk.repository.pull_commits(self.pull.number)
+            for commit in self._context.repository.pull_commits(self.pull.number)
         )
 
     @cached_property
     def author(self) -> Run:
         """The run that last pushed."""
-        with self._desk.read() as connection:
+        with self._context.read() as connection:
             run = runs.run_of(connection, self.proposal.run_id)
-        place = self._desk.place(self.proposal.issue, self.pull.number, self.pull.url)
+        place = self._context.place(self.proposal.issue, self.pull.number, self.pull.url)
         # A pull request that is reopened after the retention period has no run left.
         asked = Request(requester=self.proposal.requester, title=self.pull.title)
         return run or Run(place=place, request=asked)
@@ -174,13 +178,13 @@ class OurPull:
 
     def tree_of(self, commit: str) -> str:
         ours = self._our_commit(commit)
-        return ours.tree if ours else self._desk.repository.commit(commit).tree
+        return ours.tree if ours else self._context.repository.commit(commit).tree
 
     @cached_property
     def _our_last_commits(self) -> list[OurCommit]:
-        desk = self._desk
-        with desk.read() as connection:
-            return proposals.our_last_commits(connection, desk.repository_id, self.pull.head_sha)
+        context = self._context
+        with context.read() as connection:
+            return proposals.our_last_commits(connection, context.repository_id, self.pull.head_sha)
 
     @cached_property
     def _runs_on_head(self) -> list[Run]:
@@ -199,18 +203,18 @@ class OurPull:
 
     @cached_property
     def _runs(self) -> list[Run]:
-        desk = self._desk
-        with desk.read() as connection:
+        context = self._context
+        with context.read() as connection:
             return runs.of_pull(
-                connection, desk.repository_id, self.proposal.issue, self.pull.number
+                connection, context.repository_id, self.proposal.issue, self.pull.number
             )
 
     @cached_property
     def _reviews(self) -> list[Review]:
         """Those of writers that approve, request changes or were dismissed."""
-        reviews = self._desk.repository.reviews(self.pull.number)
+        reviews = self._context.repository.reviews(self.pull.number)
         deciding = (each for each in reviews if each.state != "commented")
-        return [each for each in deciding if self._desk.can_write(each.author)]
+        return [each for each in deciding if self._context.can_write(each.author)]
 
     @cached_property
     def _new_requests(self) -> list[Review]:
@@ -219,7 +223,7 @@ class OurPull:
 
     @cached_property
     def _active(self) -> Run | None:
-        stored = self._desk.active_run(self.proposal.issue)
+        stored = self._context.active_run(self.proposal.issue)
         return stored.run if stored else None
 
     def _facts(self) -> Facts:
@@ -243,13 +247,13 @@ class OurPull:
 
     def _cancel(self) -> None:
         assert self._active is not None
-        services = self._desk.services
+        services = self._context.services
         with services.database.write() as connection:
             reason = PULL_MERGED if self.state == "merged" else PULL_CLOSED
             scheduling.cancel(connection, services.queue, self._active, reason)
 
     def _roll_back(self) -> None:
-        repository, branch, kept = self._desk.repository, self.proposal.branch, None
+        repository, branch, kept = self._context.repository, self.proposal.branch, None
         if head := repository.branch_head(branch):
             ours = self._our_commit(head)
             try:
@@ -265,10 +269,10 @@ class OurPull:
         repository.put_comment(self.proposal.issue, f"rollback:{self.pull.number}", body)
 
     def _record(self) -> None:
-        with self._desk.services.database.write() as connection:
+        with self._context.services.database.write() as connection:
             proposals.update(
                 connection,
-                self._desk.repository_id,
+                self._context.repository_id,
                 self.proposal.branch,
                 number=self.pull.number,
                 state=self.state,
@@ -276,18 +280,20 @@ class OurPull:
 
     def _show_evidence(self) -> None:
         assert self.judgement is not None
-        with self._desk.read() as connection:
+        with self._context.read() as connection:
             evidence = read_evidence(connection, self.judgement)
         if evidence:
-            post_evidence(self._desk.services, self.judgement, pull_request_of(self.pull), evidence)
+            post_evidence(
+                self._context.services, self.judgement, pull_request_of(self.pull), evidence
+            )
 
     def _withdraw_evidence(self) -> None:
-        withdraw_evidence(self._desk.services, self.author.place, pull_request_of(self.pull))
+        withdraw_evidence(self._context.services, self.author.place, pull_request_of(self.pull))
 
     def _show_approval(self) -> None:
-        page = page_of(self._desk.services, self.judgement or self.author)
+        page = page_of(self._context.services, self.judgement or self.author)
         post_approval(
-            self._desk,
+            self._context,
             self.pull.head_sha,
             self.approval(),
             held=bool(self.held_commits),
@@ -297,34 +303,34 @@ class OurPull:
 
     def _revise(self) -> None:
         reviews = self._new_requests
-        comments = self._desk.repository.review_comments(self.pull.number)
+        comments = self._context.repository.review_comments(self.pull.number)
         feedback = "\n\n".join(each.body for each in reviews if each.body)
         request = Request(requester=reviews[-1].author, guidance=feedback)
         request = request.shared_with(each.author for each in reviews)
         run = new_runs.revision(self.author, self.pull, request)
         run = run.but(threads=new_runs.threads_of(reviews, comments))
         answered = [*self.proposal.answered_reviews.split(), *(str(each.id) for each in reviews)]
-        with self._desk.services.database.write() as connection:
+        with self._context.services.database.write() as connection:
             runs.create(connection, run)
             proposals.update(
                 connection,
-                self._desk.repository_id,
+                self._context.repository_id,
                 self.proposal.branch,
                 answered_reviews=" ".join(answered),
             )
 
     def _verify(self) -> None:
         run = self.verification(Request(requester=self.proposal.requester))
-        with self._desk.services.database.write() as connection:
+        with self._context.services.database.write() as connection:
             runs.create(connection, run)
 
     def _is_of_head(self, review: Review) -> bool:
-        seen = reviewed(self._desk, self.pull, review)
+        seen = reviewed(self._context, self.pull, review)
         return seen is not None and (seen.merge_base, seen.tree) == (
             self.merge_base,
             self.head_tree,
         )
 
     def _our_commit(self, sha: str) -> OurCommit | None:
-        with self._desk.read() as connection:
-            return proposals.our_commit(connection, self._desk.repository_id, sha)
+        with self._context.read() as connection:
+            return proposals.our_commit(connection, self._context.repository_id, sha)

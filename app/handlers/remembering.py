@@ -11,7 +11,7 @@ from app.store import notes
 
 
 def remember(here: Conversation, lesson: str) -> None:
-    desk, comment, lesson = here.desk, here.comment, " ".join(visible_text(lesson).split())
+    context, comment, lesson = here.context, here.comment, " ".join(visible_text(lesson).split())
     assert comment is not None
     kept, paths = _notes(here), _paths(here)
     if not lesson:
@@ -22,8 +22,8 @@ def remember(here: Conversation, lesson: str) -> None:
         return here.reply("too_many_notes", most=MAX_NOTES)
     files = files_named(lesson, paths)
     note = Note(id=0, text=lesson, author=comment.sender, url=comment.url, files=files)
-    with desk.services.database.write() as connection:
-        note_id = notes.add(connection, desk.repository_id, comment.comment_id, note)
+    with context.services.database.write() as connection:
+        note_id = notes.add(connection, context.repository_id, comment.comment_id, note)
     return here.reply("remembered", note=note.but(id=note_id))
 
 
@@ -33,15 +33,15 @@ def forget(here: Conversation, number: str) -> None:
     if note is None:
         return here.reply("no_such_note")
     here.reply("forgotten", note=note)
-    with here.desk.settling() as connection:
-        return notes.remove(connection, here.desk.repository_id, note.id)
+    with here.context.settling() as connection:
+        return notes.remove(connection, here.context.repository_id, note.id)
 
 
 def _notes(here: Conversation) -> list[Note]:
-    with here.desk.read() as connection:
-        return notes.of_repository(connection, here.desk.repository_id)
+    with here.context.read() as connection:
+        return notes.of_repository(connection, here.context.repository_id)
 
 
 def _paths(here: Conversation) -> Collection[str]:
-    head = here.desk.default_head
-    return here.desk.repository.paths(head) if head else ()
+    head = here.context.default_head
+    return here.context.repository.paths(head) if head else ()

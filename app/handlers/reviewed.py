@@ -5,60 +5,64 @@ from app.github.events import ReviewChanged
 from app.github.git_data import Commit
 from app.github.pulls import Pull
 from app.github.reviews import Review
-from app.handlers.context import Desk
+from app.handlers.context import EventContext
 from app.store import proposals, witnessed
 from app.store.witnessed import Reviewed
 
 
-def note_review(desk: Desk, event: ReviewChanged) -> None:
+def note_review(context: EventContext, event: ReviewChanged) -> None:
     """The webhook is the one place where a review's commit cannot have been rewritten."""
     if (event.action, event.state) != ("submitted", "approved") or event.commit_sha is None:
         return
-    known = _known(desk, event.review_id)
+    known = _known(context, event.review_id)
     if not (known and known.commit == event.commit_sha) and (
-        commit := _commit(desk, event.commit_sha)
+        commit := _commit(context, event.commit_sha)
     ):
-        _note(desk, event.review_id, commit, event.base_branch)
+        _note(context, event.review_id, commit, event.base_branch)
 
 
-def reviewed(desk: Desk, pull: Pull, review: Review) -> Reviewed | None:
+def reviewed(context: EventContext, pull: Pull, review: Review) -> Reviewed | None:
     """None if we cannot tell. Until the webhook comes, the API's word counts if nothing moved."""
-    if known := _known(desk, review.id):
+    if known := _known(context, review.id):
         return known
-    commit = _commit(desk, _before_release(desk, review.commit_sha)) if review.commit_sha else None
+    commit = (
+        _commit(context, _before_release(context, review.commit_sha)) if review.commit_sha else None
+    )
     if commit is None or (commit.committed_at and commit.committed_at > review.submitted_at):
         return None
-    for rewrite in desk.repository.pull_rewrites(pull.number):
+    for rewrite in context.repository.pull_rewrites(pull.number):
         if rewrite.at >= review.submitted_at and rewrite.new_head in (commit.sha, None):
             return None
-    return _note(desk, review.id, commit, pull.base_branch)
+    return _note(context, review.id, commit, pull.base_branch)
 
 
-def _before_release(desk: Desk, sha: str) -> str:
+def _before_release(context: EventContext, sha: str) -> str:
     """Releasing CI is a force push that moves reviews too, but it keeps the change as it was."""
-    with desk.read() as connection:
-        ours = proposals.our_commit(connection, desk.repository_id, sha)
+    with context.read() as connection:
+        ours = proposals.our_commit(connection, context.repository_id, sha)
         return (ours and proposals.before_release(connection, ours)) or sha
 
 
-def _known(desk: Desk, review_id: int) -> Reviewed | None:
-    with desk.read() as connection:
-        return witnessed.reviewed(connection, desk.repository_id, review_id)
+def _known(context: EventContext, review_id: int) -> Reviewed | None:
+    with context.read() as connection:
+        return witnessed.reviewed(connection, context.repository_id, review_id)
 
 
-def _note(desk: Desk, review_id: int, commit: Commit, base_branch: str) -> Reviewed | None:
-    base = desk.repository.branch_head(base_branch)
-    if not (merge_base := base and desk.repository.merge_base(base, commit.sha)):
+def _note(
+    context: EventContext, review_id: int, commit: Commit, base_branch: str
+) -> Reviewed | None:
+    base = context.repository.branch_head(base_branch)
+    if not (merge_base := base and context.repository.merge_base(base, commit.sha)):
         return None
     seen = Reviewed(commit.sha, merge_base, commit.tree)
-    with desk.services.database.write() as connection:
-        witnessed.set_reviewed(connection, desk.repository_id, review_id, seen)
+    with context.services.database.write() as connection:
+        witnessed.set_reviewed(connection, context.repository_id, review_id, seen)
     return seen
 
 
-def _commit(desk: Desk, sha: str) -> Commit | None:
+def _commit(context: EventContext, sha: str) -> Commit | None:
     try:
-        return desk.repository.commit(sha)
+        return context.repository.commit(sha)
     except InstallationGone:
         raise
     except GitHubRefused:  # the commit was pushed over, and is gone

@@ -15,8 +15,8 @@ def fix(here: Conversation, guidance: str, *, plan_only: bool = False) -> None:
     if not here.is_free() or not _may_open_pull(here):
         return None
     request = rules.answering(here.request(guidance).but(plan_only=plan_only), _last_change(here))
-    place = here.desk.place(here.issue, here.issue, here.event.issue_url)
-    return here.desk.start(Run(place=place, request=request))
+    place = here.context.place(here.issue, here.issue, here.event.issue_url)
+    return here.context.start(Run(place=place, request=request))
 
 
 def plan(here: Conversation, guidance: str) -> None:
@@ -31,10 +31,10 @@ def revise(here: Conversation, feedback: str) -> None:
         return None
     if (ours := open_pull_of_ours(here)) is None:
         return None
-    desk, proposal = here.desk, ours.proposal
+    context, proposal = here.context, ours.proposal
     repairing_ci = (
         proposal.ci_failure_tree == ours.head_tree
-        and proposal.ci_rounds < desk.policy(ours.author.policy).ci.repair_rounds
+        and proposal.ci_rounds < context.policy(ours.author.policy).ci.repair_rounds
     )
     if not feedback and not repairing_ci:
         return here.reply("needs_feedback")
@@ -43,18 +43,18 @@ def revise(here: Conversation, feedback: str) -> None:
     run = new_runs.revision(ours.author, ours.pull, request)
     if unfinished and request.earlier_question:
         run = run.but(threads=unfinished.threads)
-    with desk.settling() as connection:
+    with context.settling() as connection:
         if repairing_ci:
             run = run.but(ci_failure=proposal.ci_failure)
             rounds = proposal.ci_rounds + 1
-            proposals.update(connection, desk.repository_id, proposal.branch, ci_rounds=rounds)
+            proposals.update(connection, context.repository_id, proposal.branch, ci_rounds=rounds)
         runs.create(connection, run)
     return None
 
 
 def verify(here: Conversation, _: str = "") -> None:
     if here.pull and here.pull.state == "open":
-        start_verification(here.desk, here.pull, here.ours, here.request())
+        start_verification(here.context, here.pull, here.ours, here.request())
     elif here.is_free():
         here.reply("pull_is_closed" if here.event.is_pull else "no_pull", restorable=False)
 
@@ -84,17 +84,17 @@ def retry(here: Conversation, _: str) -> None:
         judged = ours.verified_change
         if judged.publishable:
             request = request.but(requester=ours.proposal.requester).shared_with(ours.authors)
-            return here.desk.start(new_runs.carrying(ours.author, judged, request))
+            return here.context.start(new_runs.carrying(ours.author, judged, request))
     elif last.publishable:
         request = request.but(requester=last.request.requester)
-        return here.desk.start(new_runs.carrying(last, last, request))
+        return here.context.start(new_runs.carrying(last, last, request))
     # On a pull request the event holds that pull request's text, so the issue's is read now.
-    issue = here.desk.repository.issue(here.issue) if here.event.is_pull else here.event
+    issue = here.context.repository.issue(here.issue) if here.event.is_pull else here.event
     again = {"plan_only": last.request.plan_only, "earlier_question": last.request.earlier_question}
     request = request.but(
         title=issue.title, body=issue.body, issue_author=last.request.issue_author, **again
     )
-    return here.desk.start(Run(place=last.place.but(thread=here.issue), request=request))
+    return here.context.start(Run(place=last.place.but(thread=here.issue), request=request))
 
 
 def open_pull_of_ours(here: Conversation) -> OurPull | None:
@@ -111,14 +111,14 @@ def open_pull_of_ours(here: Conversation) -> OurPull | None:
 
 
 def _retry_open(here: Conversation, ours: OurPull) -> None:
-    desk, pull = here.desk, ours.pull
+    context, pull = here.context, ours.pull
     unfinished = _last_unpushed(here, ours)
     if not ours.dropped_commit:
         if unfinished and unfinished.kind == "revise" and pull.mergeable is not False:
             return _revise_again(here, ours, unfinished)
         if ours.judgement is None:
             return verify(here)
-        if desk.repository.branch_head(pull.base_branch) == ours.judgement.base_commit:
+        if context.repository.branch_head(pull.base_branch) == ours.judgement.base_commit:
             return here.reply("nothing_to_retry", number=pull.number)
     if not (ours.our_head and ours.our_head.only_ours):
         return here.reply(
@@ -127,19 +127,19 @@ def _retry_open(here: Conversation, ours: OurPull) -> None:
     request = here.request(ours.author.steering)
     run = new_runs.carrying(ours.author, ours.verified_change, request, pull)
     failed_there = unfinished and unfinished.kind == "fix" and not unfinished.publishable
-    return desk.start(run.afresh() if failed_there else run)
+    return context.start(run.afresh() if failed_there else run)
 
 
 def _revise_again(here: Conversation, ours: OurPull, unfinished: Run) -> None:
     asked = unfinished.request
     request = here.request(asked.guidance).but(earlier_question=asked.earlier_question)
     run = new_runs.revision(ours.author, ours.pull, request.shared_with(unfinished.authors))
-    here.desk.start(run.but(threads=unfinished.threads, ci_failure=unfinished.ci_failure))
+    here.context.start(run.but(threads=unfinished.threads, ci_failure=unfinished.ci_failure))
 
 
 def _last_change(here: Conversation) -> Run | None:
-    with here.desk.read() as connection:
-        return runs.latest_change(connection, here.desk.repository_id, here.issue)
+    with here.context.read() as connection:
+        return runs.latest_change(connection, here.context.repository_id, here.issue)
 
 
 def _last_unpushed(here: Conversation, ours: OurPull) -> Run | None:
@@ -154,10 +154,10 @@ def _may_open_pull(here: Conversation) -> bool:
     """If not, the commander has been told why."""
     # The webhook that says it was reopened may be late, so GitHub's word counts too.
     reopened = here.ours.pull if here.ours and here.ours.state == "open" else None
-    if other := reopened or here.desk.proposal(issue=here.issue, state="open"):
+    if other := reopened or here.context.proposal(issue=here.issue, state="open"):
         here.reply("pull_is_open", number=other.number)
         return False
-    if here.desk.repository.issue(here.issue).state != "open":
+    if here.context.repository.issue(here.issue).state != "open":
         here.reply("issue_is_closed")
         return False
     return True

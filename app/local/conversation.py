@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from agent.budget import spending
 from app.local.apply import CannotApply, apply_change, check_applies, uninterrupted
 from app.local.host import LocalHost
-from app.local.person import Person, Reply
+from app.local.person import Person, TypedAnswer
 from app.local.records import DirectoryRecords
 from app.local.repository import LocalRepository
 from app.local.terminal import print_diff, print_evidence, print_markdown, say
@@ -133,7 +133,7 @@ class TerminalHost(LocalHost):
             print_markdown(fit(template, run=run, terminal=True, patch="", page=None))
 
 
-def _answered(run: Run, question: Question, reply: Reply) -> Run:
+def _answered(run: Run, question: Question, reply: TypedAnswer) -> Run:
     if question.kind == "plan" and reply.choice == "other":
         return rules.sent_back(run, reply.text)
     allowed = reply.choice == "yes"

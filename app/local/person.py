@@ -14,17 +14,17 @@ _YES_OR_NO = re.compile(r"(?i)(?:(y|yes|approve)|n|no|reject)[.!]?\s*(?::(.*))?"
 
 
 @dataclass(frozen=True)
-class Reply:
+class TypedAnswer:
     choice: Literal["yes", "no", "other"]
     text: str = ""
 
 
-def parse_reply(line: str) -> Reply:
+def parse_reply(line: str) -> TypedAnswer:
     """A colon sets a note apart, so that "no need to touch the parser" is not a no."""
     line = line.strip()
     if match := _YES_OR_NO.fullmatch(line):
-        return Reply("yes" if match[1] else "no", (match[2] or "").strip())
-    return Reply("other", line)
+        return TypedAnswer("yes" if match[1] else "no", (match[2] or "").strip())
+    return TypedAnswer("other", line)
 
 
 class Person:
@@ -33,7 +33,7 @@ class Person:
         # Once a pipe has missed a question, its next line could be meant for that one.
         self._gone = False
 
-    def ask(self, prompt: str) -> Reply | None:
+    def ask(self, prompt: str) -> TypedAnswer | None:
         """None if nobody is there."""
         if self.at_terminal:
             return _ask_at_terminal(prompt)
@@ -42,13 +42,13 @@ class Person:
         return None if line is None else parse_reply(line)
 
 
-def _ask_at_terminal(prompt: str) -> Reply:
+def _ask_at_terminal(prompt: str) -> TypedAnswer:
     while True:
         print(f"\n{prompt} ", end="", file=sys.stderr, flush=True)
         line = sys.stdin.buffer.readline().decode(errors="replace")
         if not line:  # Ctrl-D
             print(file=sys.stderr)
-            return Reply("no")
+            return TypedAnswer("no")
         if line.strip():
             return parse_reply(line)
 

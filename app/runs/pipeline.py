@@ -6,8 +6,8 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import NoReturn, Self
 
+from agent.checkout import Checkout
 from agent.loop import Agent
-from agent.project import Project
 from agent.prompts import untrusted
 from agent.reviewer import review
 from agent.stops import Planned
@@ -205,7 +205,7 @@ class Pipeline:
             return run
         try:
             checkpoint = self._host.checkpoint(run)
-            project = Project(checkpoint, run.base_commit, _no_workspace, _start_tree(run))
+            project = Checkout(checkpoint, run.base_commit, _no_workspace, _start_tree(run))
             tree = Agent(self._records, self._resources.models(), run.policy, project).tree()
         except (SandboxError, BadSettings):
             return run  # the report matters more, and the journal still has the files
@@ -229,7 +229,7 @@ class Pipeline:
         if self._cached_agent is None:
             checkpoint, verifier = self._host.checkpoint(run), self._verifier(run)
             environment = verifier.environment()
-            project = Project(
+            project = Checkout(
                 checkpoint,
                 run.base_commit,
                 lambda commit, tree: self._sandboxes.workspace(

@@ -17,7 +17,7 @@ Stage = Literal[
     "preflight", "plan", "work", "gate", "verify", "review", "publish", "report", "done"
 ]
 # `verified` ends a run that only judged a pull request, whatever the verdict.
-Outcome = Literal[
+RunOutcome = Literal[
     "fixed", "rejected", "blocked", "no_change", "needs_human", "stopped", "cancelled", "error",
     "verified",
 ]  # fmt: skip
@@ -131,7 +131,7 @@ class Answer(Record):
 
 
 class Ending(Record):
-    outcome: Outcome
+    outcome: RunOutcome
     reason: str = ""
     log: str = ""
     # What to do next, where the outcome's usual advice would be wrong.
@@ -226,6 +226,8 @@ class Run(Record):
         words = {"title": "", "summary": "", "remarks": []}
         return self.but(carried=None, plan=None, tree="", granted=[], **words)
 
-    def ended(self, outcome: Outcome, reason: str = "", *, log: str = "", advice: str = "") -> Self:
+    def ended(
+        self, outcome: RunOutcome, reason: str = "", *, log: str = "", advice: str = ""
+    ) -> Self:
         ending = Ending(outcome=outcome, reason=reason, log=log, advice=advice, during=self.stage)
         return self.but(stage="report", question=None, ending=ending)

@@ -12,7 +12,7 @@ from app.github.errors import GitHubRefused
 from app.github.events import CommentCreated, Event
 from app.github_host.status import status_body, status_key
 from app.handlers.comments import cancel_ahead
-from app.handlers.context import Desk, NotYet
+from app.handlers.context import EventContext, NotYet
 from app.handlers.dispatch import apologise, dispatch
 from app.server.services import Services
 from app.services import scheduling
@@ -123,7 +123,7 @@ class Inbox:
     def _cancel_ahead(self, stored: StoredEvent, event: Event | Refresh) -> None:
         if isinstance(event, CommentCreated):
             try:
-                cancel_ahead(Desk(self._services, stored, event), event)
+                cancel_ahead(EventContext(self._services, stored, event), event)
             except Exception as error:  # the command still has its turn to come
                 _log.warning("cancel waits its turn", event_id=stored.id, cause=str(error))
 

@@ -13,12 +13,12 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from sqlalchemy.exc import DBAPIError
 
 from app.logs import redact
-from app.runs.run import Kind, Outcome, Run, Stage
+from app.runs.run import Kind, Run, RunOutcome, Stage
 from app.settings import Settings
 from app.store import events
 from app.store.database import Database, DatabaseRefused
 from app.store.run_json import load_run
-from app.store.runs import State
+from app.store.runs import RunState
 from app.store.tables import documents, proposals, runs
 from verifier.evidence.document import Evidence, Level, Verdict
 
@@ -41,10 +41,10 @@ class Query(BaseModel):
 
     # Of the filters given, the first in this order picks the index.
     repository: str | None = Field(default=None, pattern="^[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+$")
-    outcome: Outcome | None = None
+    outcome: RunOutcome | None = None
     verdict: Verdict | None = None
     level: Level | None = None
-    state: State | None = None
+    state: RunState | None = None
     before: str | None = Field(default=None, pattern=r"^[0-9]{1,12}\.[0-9]+_[A-Za-z0-9]+$")
     limit: int = Field(default=50, ge=1, le=200)
 
@@ -61,9 +61,9 @@ class Summary(BaseModel):
     pull: int | None
     title: str
     requester: str
-    state: State
+    state: RunState
     stage: Stage
-    outcome: Outcome | None
+    outcome: RunOutcome | None
     verdict: Verdict | None
     level: Level | None
     steps: int
@@ -228,7 +228,7 @@ def _recent(connection: sa.Connection, since: float) -> Recent:
         tokens=sum(column["tokens"]),
         unpriced_runs=sum(map(bool, column["unpriced_steps"])),
         dollars_by_repository=dict(sorted(spend.items(), key=lambda item: -item[1])),
-        outcomes=_tally(column["outcome"], get_args(Outcome)),
+        outcomes=_tally(column["outcome"], get_args(RunOutcome)),
         verdicts=_tally(column["verdict"], get_args(Verdict)),
         pull_requests=_tally(pulls["state"], ("open", "merged", "closed")),
         verification={level: _timing(sorted(timings[level])) for level in get_args(Level)},

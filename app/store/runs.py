@@ -12,7 +12,7 @@ from app.store.run_json import dump_run, load_run
 from app.store.tables import journal, proposals, runs
 
 # A `new` run is not yet in the queue. A `waiting` one needs a person, and holds no worker.
-State = Literal["new", "queued", "running", "waiting", "finished"]
+RunState = Literal["new", "queued", "running", "waiting", "finished"]
 
 # Most of a journal's bytes are in these, and none of them has a price.
 _BULKY_KINDS = ("system", "told", "result", "snapshot")
@@ -21,7 +21,7 @@ _BULKY_KINDS = ("system", "told", "result", "snapshot")
 @dataclass(frozen=True)
 class StoredRun:
     run: Run
-    state: State
+    state: RunState
     turn: int
     cancel_reason: str | None
     crashes: int

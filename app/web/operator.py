@@ -8,16 +8,16 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
-from app.runs.run import Outcome
+from app.runs.run import RunOutcome
 from app.server.services import Services
 from app.store import overview
-from app.store.runs import State
+from app.store.runs import RunState
 from app.web.access import COOKIE, SESSION_SECONDS, Access
 from app.web.responses import page, read_form
 from app.web.threads import Threads
 from verifier.evidence.document import Level, Verdict
 
-_CHOICES = {"state": State, "outcome": Outcome, "verdict": Verdict, "level": Level}
+_CHOICES = {"state": RunState, "outcome": RunOutcome, "verdict": Verdict, "level": Level}
 
 
 class OperatorPages:

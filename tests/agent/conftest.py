@@ -4,10 +4,10 @@ from contextlib import ExitStack, contextmanager
 import pytest
 
 from agent.chat import Models
+from agent.checkout import Checkout
 from agent.journal import MemoryJournal
 from agent.loop import Agent
 from agent.policy import AgentPolicy
-from agent.project import Project
 from agent.scripted import ScriptedModel
 from sandbox.checkpoint import Checkpoint
 from sandbox.recipe import Recipe
@@ -51,7 +51,7 @@ class Run:
     def agent(self, models, policy=None, project=None, **options):
         if not isinstance(models, Models):
             models = Models(ScriptedModel(models))
-        project = Project(self.checkpoint, self.base, self.open_workspace, **(project or {}))
+        project = Checkout(self.checkpoint, self.base, self.open_workspace, **(project or {}))
         policy = AgentPolicy.model_validate(policy or {})
         return self._exits.enter_context(Agent(self.journal, models, policy, project, **options))
 

@@ -14,8 +14,8 @@ import pytest
 
 from agent.model import connect
 from app.demo.github import StandIn
-from app.demo.installation import start_rig
 from app.demo.scenario import BODY, TITLE, sample_files
+from app.demo.server import start_demo_server
 from app.runs.host import patch_name
 from app.store import runs
 from app.store.records import read_document, read_entries, read_evidence
@@ -67,8 +67,13 @@ def steady(text):
 
 
 class World:
-    def __init__(self, rig, model):
-        self.rig, self.hub, self.services, self.model = rig, rig.hub, rig.services, model
+    def __init__(self, server, model):
+        self.server, self.hub, self.services, self.model = (
+            server,
+            server.hub,
+            server.services,
+            model,
+        )
         self._made = 0
 
     def project(self, files=SAMPLE, policy=None, **options):
@@ -99,7 +104,7 @@ class World:
 
     def settle(self, timeout=200):
         deadline = time.monotonic() + timeout
-        while not self.rig.is_quiet():
+        while not self.server.is_quiet():
             assert time.monotonic() < deadline, "The server never came to rest."
             time.sleep(0.15)  # looking is not free, and takes its time from the server
 
@@ -172,8 +177,8 @@ def open_world(data_dir, **settings):
             return connect("openai/scripted", model.url)
 
         settings = {"commands_per_hour": 10_000, **settings}
-        with start_rig(hub, data_dir, models=models, **settings) as rig:
-            yield World(rig, model)
+        with start_demo_server(hub, data_dir, models=models, **settings) as server:
+            yield World(server, model)
         assert_conforms(hub)
         assert model.refusals == []
         stored = [path.read_bytes() for path in data_dir.glob("proofpatch.db*")]

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from pydantic import BaseModel, ValidationError
 
-from verifier.runners.results import CUT_OFF, Hit, Outcome, Status, SuiteRun, Trace, by_id
+from verifier.runners.results import CUT_OFF, Hit, ReportedTest, Status, SuiteRun, Trace, by_id
 from verifier.runners.text import head
 
 _TRACEABLE = ("pytest", "unittest", "jest", "vitest", "mocha", "tape", "ava", "node:test")
@@ -63,7 +63,7 @@ def _repaired(line: bytes) -> bytes:
     return json.dumps(json.loads(line), ensure_ascii=False).encode(errors="replace")
 
 
-def _outcomes(events: list[_Event]) -> Iterator[Outcome]:
+def _outcomes(events: list[_Event]) -> Iterator[ReportedTest]:
     running = None
     for event in events:
         if event.event == "start":
@@ -73,16 +73,18 @@ def _outcomes(events: list[_Event]) -> Iterator[Outcome]:
             yield _outcome(event)
         elif event.event == "uncollected":
             file = head(event.file, 1000) or "."
-            yield Outcome(file, file, file, "error", head(event.message, 2100))
+            yield ReportedTest(file, file, file, "error", head(event.message, 2100))
         elif event.event == "end":
             running = None
     if running and running.id:
         yield replace(_outcome(running), status="error", message=CUT_OFF)
 
 
-def _outcome(event: _Event) -> Outcome:
+def _outcome(event: _Event) -> ReportedTest:
     names = (head(name, 1000) for name in (event.id or "", event.function, event.file))
-    return Outcome(next(names), next(names), next(names), event.status, head(event.message, 2100))
+    return ReportedTest(
+        next(names), next(names), next(names), event.status, head(event.message, 2100)
+    )
 
 
 def _trace(events: list[_Event]) -> Trace:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from xml.etree import ElementTree
 
-from verifier.runners.results import Outcome, Status, SuiteRun, numbered
+from verifier.runners.results import ReportedTest, Status, SuiteRun, numbered
 from verifier.runners.text import head
 
 _STATUS: dict[str, Status] = {"failure": "failed", "error": "error", "skipped": "skipped"}
@@ -30,7 +30,7 @@ def _parse(document: bytes) -> ElementTree.Element | None:
         return None
 
 
-def _outcomes(root: ElementTree.Element) -> Iterator[Outcome]:
+def _outcomes(root: ElementTree.Element) -> Iterator[ReportedTest]:
     for suite in root.iter():
         for case in suite.findall("testcase"):
             group = case.get("classname") or suite.get("name")
@@ -39,8 +39,8 @@ def _outcomes(root: ElementTree.Element) -> Iterator[Outcome]:
             function = re.sub(r" \(\d+\)$", "", name.partition("[")[0])
             tag = next((tag for tag in _STATUS if case.find(tag) is not None), None)
             if tag is None:
-                yield Outcome(name, function, "", "passed")
+                yield ReportedTest(name, function, "", "passed")
                 continue
             problem = case.findall(tag)[0]
             message = head(f"{problem.get('message', '')}\n{problem.text or ''}", 2000)
-            yield Outcome(name, function, "", _STATUS[tag], message)
+            yield ReportedTest(name, function, "", _STATUS[tag], message)

@@ -11,7 +11,7 @@ _WORST_LAST: tuple[Status, ...] = ("skipped", "passed", "error", "failed")
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ReportedTest:
     """One test, or one file that could not be collected. "failed" means by an assertion."""
 
     id: str
@@ -61,7 +61,7 @@ class Trace:
 class SuiteRun:
     # Such as "pytest" or "TAP". None when there is only an exit status.
     runner: str | None = None
-    tests: dict[str, Outcome] = field(default_factory=dict)
+    tests: dict[str, ReportedTest] = field(default_factory=dict)
     # Whether the runner wrote its end-of-run record.
     finished: bool = False
     # What became of the tests that were planted to fail. They are not among `tests`.
@@ -79,7 +79,7 @@ class SuiteRun:
     log: str = ""
 
     @property
-    def failures(self) -> list[Outcome]:
+    def failures(self) -> list[ReportedTest]:
         return [test for test in self.tests.values() if test.failed]
 
     @property
@@ -90,16 +90,16 @@ class SuiteRun:
     def complete(self) -> bool:
         return self.finished and not self.cut_short
 
-    def collection_error(self, file: str) -> Outcome | None:
+    def collection_error(self, file: str) -> ReportedTest | None:
         """Why a file, or a directory that holds it, could not be collected."""
         while file and file not in self.tests:
             file = file.rpartition("/")[0]
         return self.tests.get(file)
 
 
-def by_id(outcomes: Iterable[Outcome]) -> dict[str, Outcome]:
+def by_id(outcomes: Iterable[ReportedTest]) -> dict[str, ReportedTest]:
     """A test may report more than once: for sub-tests, or its teardown. The worst report counts."""
-    tests: dict[str, Outcome] = {}
+    tests: dict[str, ReportedTest] = {}
     for outcome in outcomes:
         earlier = tests.get(outcome.id)
         if not earlier or _WORST_LAST.index(outcome.status) > _WORST_LAST.index(earlier.status):
@@ -107,15 +107,17 @@ def by_id(outcomes: Iterable[Outcome]) -> dict[str, Outcome]:
     return tests
 
 
-def numbered(outcomes: Iterable[Outcome]) -> dict[str, Outcome]:
+def numbered(outcomes: Iterable[ReportedTest]) -> dict[str, ReportedTest]:
     """For formats in which different tests may share a name."""
-    tests: dict[str, Outcome] = {}
+    tests: dict[str, ReportedTest] = {}
     counts: dict[str, int] = {}
     for test in outcomes:
         count = counts[test.id] = counts.get(test.id, 0) + 1
         name = test.id if count == 1 else f"{test.id} [{count}]"
-        outcome = Outcome(name, test.function, test.file, test.status, test.message)
+        outcome = ReportedTest(name, test.function, test.file, test.status, test.message)
         while outcome.id in tests:
-            outcome = Outcome(f"{outcome.id}'", test.function, test.file, test.status, test.message)
+            outcome = ReportedTest(
+                f"{outcome.id}'", test.function, test.file, test.status, test.message
+            )
         tests[outcome.id] = outcome
     return tests

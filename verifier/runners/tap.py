@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from verifier.runners.results import Outcome, Status, SuiteRun, numbered
+from verifier.runners.results import ReportedTest, Status, SuiteRun, numbered
 from verifier.runners.text import clean, head, tail
 
 _POINT = re.compile(r"(not )?ok\b *(\d*) *(?:- )?(.*)")
@@ -49,14 +49,14 @@ def _read_prove(text: str) -> SuiteRun:
             outcomes.append(replace(test, id=name, function=name))
         status: Status = "error" if not verdict else "passed" if verdict[1] else "skipped"
         message = "" if verdict else tail(re.sub(r"(?m)^(ok .*|1\.\.\d+)\n", "", output), 1000)
-        outcomes.append(Outcome(head(file, 500), head(file, 500), "", status, message))
+        outcomes.append(ReportedTest(head(file, 500), head(file, 500), "", status, message))
     finished = "Further testing stopped" not in text
     return SuiteRun(runner="TAP", tests=numbered(outcomes), finished=finished)
 
 
 def _read_streams(text: str) -> SuiteRun | None:
     # Each test with its indent. Sub-tests come before their parent, and then take its name.
-    seen: list[tuple[int, Outcome]] = []
+    seen: list[tuple[int, ReportedTest]] = []
     planned = points = 0
     announced = has_plan = bailed = circumstance = False
     yaml_indent: int | None = None
@@ -90,13 +90,13 @@ def _read_streams(text: str) -> SuiteRun | None:
     return SuiteRun(runner="TAP", tests=numbered(outcomes), finished=finished)
 
 
-def _outcome(point: re.Match[str]) -> Outcome:
+def _outcome(point: re.Match[str]) -> ReportedTest:
     name = head(_NOT_A_NAME.sub("", point[3]), 500) or "(unnamed)"
     status: Status = "failed" if point[1] else "passed"
-    return Outcome(name, name, "", "skipped" if _DIRECTIVE.search(point[3]) else status)
+    return ReportedTest(name, name, "", "skipped" if _DIRECTIVE.search(point[3]) else status)
 
 
-def _add(seen: list[tuple[int, Outcome]], indent: int, parent: Outcome) -> None:
+def _add(seen: list[tuple[int, ReportedTest]], indent: int, parent: ReportedTest) -> None:
     for index in range(len(seen) - 1, -1, -1):
         depth, child = seen[index]
         if depth <= indent:
@@ -106,7 +106,7 @@ def _add(seen: list[tuple[int, Outcome]], indent: int, parent: Outcome) -> None:
     seen.append((indent, parent))
 
 
-def _explain(seen: list[tuple[int, Outcome]], line: str) -> None:
+def _explain(seen: list[tuple[int, ReportedTest]], line: str) -> None:
     if seen and seen[-1][1].failed and len(seen[-1][1].message) < 1000:
         depth, test = seen[-1]
         seen[-1] = (depth, replace(test, message=f"{test.message}\n{line[:1000]}".strip()))

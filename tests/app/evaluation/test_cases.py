@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from app.evaluation import hidden_tests as hidden
 from app.evaluation.cases import BadCases, parse_cases
-from verifier.runners.results import Outcome, SuiteRun, by_id
+from verifier.runners.results import ReportedTest, SuiteRun, by_id
 
 CORPUS = Path(__file__).parents[3] / "benchmarks" / "corpus"
 INSTANCE = {
@@ -81,5 +81,7 @@ IDS = ["t/a.py::test_x[a b]", "t/a.py::test_x[c]", "t/a.py::Case::test_y", "t/b.
     ],
 )
 def test_names_as_runners_print_them(name, found):
-    tests = by_id(Outcome(id, id.partition("[")[0], id.partition(":")[0], "passed") for id in IDS)
+    tests = by_id(
+        ReportedTest(id, id.partition("[")[0], id.partition(":")[0], "passed") for id in IDS
+    )
     assert [test.id for test in hidden.tests_named(SuiteRun(tests=tests), name)] == found

@@ -6,19 +6,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.local.driver import capped_config
-from app.local.person import Person, Reply, parse_reply
+from app.local.person import Person, TypedAnswer, parse_reply
 from app.policy import parse_policy
 
 
 @pytest.mark.parametrize(
     ("line", "reply"),
     [
-        (" Y\r\n", Reply("yes")),
-        ("yes: keep the API", Reply("yes", "keep the API")),
-        ("No.", Reply("no")),
-        ("reject: too wide", Reply("no", "too wide")),
-        ("no need to touch the parser", Reply("other", "no need to touch the parser")),
-        ("yes but not the parser", Reply("other", "yes but not the parser")),
+        (" Y\r\n", TypedAnswer("yes")),
+        ("yes: keep the API", TypedAnswer("yes", "keep the API")),
+        ("No.", TypedAnswer("no")),
+        ("reject: too wide", TypedAnswer("no", "too wide")),
+        ("no need to touch the parser", TypedAnswer("other", "no need to touch the parser")),
+        ("yes but not the parser", TypedAnswer("other", "yes but not the parser")),
     ],
 )
 def test_replies(line, reply):
@@ -39,7 +39,7 @@ def test_a_late_answer_is_not_taken_for_the_next_question(monkeypatch):
         monkeypatch.setattr(sys, "stdin", stdin)
         person = Person()
         pipe.write(b"y\nn\n")
-        assert [person.ask("?") for _ in range(3)] == [Reply("yes"), Reply("no"), None]
+        assert [person.ask("?") for _ in range(3)] == [TypedAnswer("yes"), TypedAnswer("no"), None]
         pipe.write(b"y\n")
         assert person.ask("?") is None
 

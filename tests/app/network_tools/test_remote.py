@@ -8,10 +8,10 @@ import uvicorn
 from mcp.server.mcpserver import Context, MCPServer
 
 from agent.chat import Models
+from agent.checkout import Checkout
 from agent.journal import MemoryJournal
 from agent.loop import Agent
 from agent.policy import AgentPolicy, ToolsPolicy
-from agent.project import Project
 from agent.scripted import ScriptedModel, call
 from agent.stops import Asking
 from agent.tools.base import ToolError
@@ -50,7 +50,7 @@ def test_the_agent_calls_a_remote_tool_once_a_person_allows_it(tracker, sandboxe
     server, opened = tracker
     base = commit_files(checkpoint, {"README.md": "Hello\n"})
     environment = sandboxes.environment(checkpoint, base, Recipe())
-    project = Project(
+    project = Checkout(
         checkpoint, base, lambda *at: sandboxes.workspace(environment, checkpoint, *at)
     )
     script = [

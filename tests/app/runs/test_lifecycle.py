@@ -7,7 +7,7 @@ from typing import get_args
 import pytest
 
 from app.handlers.lifecycle import Facts, next_actions
-from app.runs.run import Outcome, Stage
+from app.runs.run import RunOutcome, Stage
 
 STATES = ("open", "closed", "merged")
 EVERY_CASE = [Facts(*each) for each in product(STATES, ("opening", *STATES), *[(False, True)] * 7)]
@@ -50,4 +50,4 @@ def test_the_manual_draws_every_stage_and_explains_every_outcome():
     manual = (Path(__file__).parents[3] / "docs/commands.md").read_text()
 
     assert [stage for stage in get_args(Stage) if f"--> {stage}" not in manual] == []
-    assert [outcome for outcome in get_args(Outcome) if f"| `{outcome}` |" not in manual] == []
+    assert [outcome for outcome in get_args(RunOutcome) if f"| `{outcome}` |" not in manual] == []

@@ -13,8 +13,8 @@ import pytest
 from playwright.sync_api import expect
 
 from app.demo.github import StandIn
-from app.demo.installation import start_rig
 from app.demo.scenario import BODY, TITLE, sample_files, scripted_models
+from app.demo.server import start_demo_server
 from app.runs.run import Ending
 from tests.support.stored import calling, result
 from verifier.evidence.signing import check
@@ -56,17 +56,19 @@ def test_from_the_printed_link_to_an_installed_app(new_tab, tmp_path):
 
 
 @pytest.fixture
-def rig(tmp_path):
+def server(tmp_path):
     """Playwright keeps an event loop running in this thread, and the queue will not open in one."""
     options = {"models": scripted_models, "with_pages": True, "operator_token": "t"}
     with StandIn() as hub, ThreadPoolExecutor(1) as thread:
         stack = ExitStack()
-        yield thread.submit(stack.enter_context, start_rig(hub, tmp_path, **options)).result()
+        yield thread.submit(
+            stack.enter_context, start_demo_server(hub, tmp_path, **options)
+        ).result()
         thread.submit(stack.close).result()
 
 
-def test_a_run_is_followed_live_from_its_comments_link(new_tab, rig):
-    hub = rig.hub
+def test_a_run_is_followed_live_from_its_comments_link(new_tab, server):
+    hub = server.hub
     policy = {".github/proofpatch.yml": "approval: {plan: always}"}
     repository = hub.create_repository("acme/durations", sample_files() | policy)
     repository.open_issue(TITLE, BODY)
@@ -77,12 +79,12 @@ def test_a_run_is_followed_live_from_its_comments_link(new_tab, rig):
     reader.goto(re.search(r"http://[^\s)]+\?key=[\w.-]+", status.text)[0])
     expect(reader.locator(".ruling h2")).to_have_text("Waiting for approval", timeout=PATIENCE)
 
-    operator.goto(rig.url.replace("127.0.0.1", "localhost"))  # another site, for the cookie
+    operator.goto(server.url.replace("127.0.0.1", "localhost"))  # another site, for the cookie
     operator.get_by_label("token").fill("t")
     operator.get_by_role("button", name="Sign in").click()
     operator.get_by_role("link", name=TITLE).click()
     expect(operator.locator("#live")).to_have_text("Live")
-    hub.wait_for(rig.is_quiet)
+    hub.wait_for(server.is_quiet)
     repository.comment(1, "/agent approve")
 
     for tab in (reader, operator):
@@ -93,7 +95,7 @@ def test_a_run_is_followed_live_from_its_comments_link(new_tab, rig):
     assert reader.evaluate("document.documentElement.scrollWidth") <= 360
     with reader.expect_download() as download:
         reader.get_by_role("link", name="Download the signed evidence").click()
-    key = rig.services.signing_key.public_key()
+    key = server.services.signing_key.public_key()
     assert check(download.value.path().read_bytes(), key).evidence.verdict == "proven"
 
     operator.locator("#file-1 summary").click()

@@ -12,7 +12,7 @@ import httpx
 import pytest
 
 from agent.stops import Plan
-from app.runs.run import Answer, Ending, Outcome, Question, Request
+from app.runs.run import Answer, Ending, Question, Request, RunOutcome
 from tests.support.evidence import evidence
 from tests.support.stored import BUNDLE, PATCH, TREE, calling, result
 
@@ -206,7 +206,7 @@ def test_the_heading_says_where_a_run_stands(site):
     for kind in ("plan", "tool", "risk", "dependencies"):
         question = Question(kind=kind, reasons=["Why."], shown=True)
         assert heading(site, store.add(store.make(question=question))) == "Waiting for approval"
-    for outcome in get_args(Outcome):
+    for outcome in get_args(RunOutcome):
         run = store.add(store.make(stage="done", ending=Ending(outcome=outcome)))
         assert heading(site, run).lower().startswith(outcome.split("_")[0])
 

@@ -7,7 +7,7 @@ import pytest
 from tests.support.repos import edit
 from verifier import comparison, trees
 from verifier.reruns import find_flaky
-from verifier.runners.results import Outcome, SuiteRun, Trace, by_id
+from verifier.runners.results import ReportedTest, SuiteRun, Trace, by_id
 from verifier.static_checks import new_findings
 from verifier.verdict import Ruling, decide
 
@@ -15,7 +15,7 @@ from verifier.verdict import Ruling, decide
 def run(**statuses):
     """`t_1="passed"` is the row [1] of the function t."""
     outcomes = [
-        Outcome(f"f::{name}", f"f::{name.partition('_')[0]}", "f", status)
+        ReportedTest(f"f::{name}", f"f::{name.partition('_')[0]}", "f", status)
         for name, status in statuses.items()
     ]
     return SuiteRun("pytest", by_id(outcomes), finished=True, trace=Trace())
@@ -117,7 +117,7 @@ def test_a_linter_runs_under_the_settings_of_the_base(checkpoint):
 def test_a_collection_error_is_told_by_its_exception_whatever_that_is_called():
     raised = "django.core.exceptions.ImproperlyConfigured: No settings."
     message = f"conf.py:61: in _setup\n    raise ImproperlyConfigured(\nE   {raised}"
-    assert comparison.gist(Outcome("a.py", "a.py", "a.py", "error", message)) == raised
+    assert comparison.gist(ReportedTest("a.py", "a.py", "a.py", "error", message)) == raised
 
 
 @pytest.mark.parametrize(
@@ -128,7 +128,7 @@ def test_source_that_a_pytest_plugin_lints_is_still_source(checkpoint, item, hol
     source = "# ruff: noqa\nclass Checks: ...\n"
     base = edit(checkpoint, None, {"pkg/a.py": source})
     patch = edit(checkpoint, base, {"pkg/a.py": source + "b = 1\n"})
-    known = [Outcome(f"pkg/a.py::{item}", f"pkg/a.py::{item}", "pkg/a.py", "passed")]
+    known = [ReportedTest(f"pkg/a.py::{item}", f"pkg/a.py::{item}", "pkg/a.py", "passed")]
 
     mixed = trees.mix(checkpoint, base, patch, "pytest", ".", known)
     assert mixed.new_tests == (patch if holds_tests else base)

@@ -21,7 +21,7 @@ from app.web.site import build_site
 
 
 @dataclass(frozen=True)
-class Rig:
+class DemoServer:
     hub: StandIn
     backend: Backend
     url: str
@@ -51,7 +51,7 @@ class Rig:
 
 
 @contextmanager
-def start_rig(
+def start_demo_server(
     hub: StandIn,
     data_dir: Path,
     *,
@@ -61,7 +61,7 @@ def start_rig(
     separately: bool = False,
     image_scope: str = "sample",
     **overrides: Any,
-) -> Iterator[Rig]:
+) -> Iterator[DemoServer]:
     """The environment's settings apply, except any that point at a real App or its data."""
     listener = listen("127.0.0.1", 0)
     url = f"http://127.0.0.1:{listener.getsockname()[1]}"
@@ -88,7 +88,7 @@ def start_rig(
     if separately:
         server = SeparateServer(services, listener)
         with closing(backend.services), server.running():
-            yield Rig(hub, backend, url, server)
+            yield DemoServer(hub, backend, url, server)
     else:
         with serving(backend, build_site(backend.services), listener):
-            yield Rig(hub, backend, url)
+            yield DemoServer(hub, backend, url)

@@ -10,7 +10,7 @@ from sandbox.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Project:
+class Checkout:
     checkpoint: Checkpoint
     base_commit: str
     # Takes (commit, tree), and is called on a thread of the agent's. The commit is the base, or a

@@ -1,50 +1,64 @@
 """HTTP to GitHub: pooled connections, our errors and the one retry policy."""
 
 import time
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import httpx
-from githubkit import GitHubCore, UnauthAuthStrategy
+from githubkit import GitHub
 from githubkit.exception import RequestError
 
-from app.github.errors import GitHubRefused, GitHubUnavailable, NotAuthenticated
+from app.github.errors import GitHubError, GitHubRefused, GitHubUnavailable, NotAuthenticated
 
 API_VERSION = "2022-11-28"
 TIMEOUT = 30.0
 RETRY_DELAYS = (0.25, 1.0, 2.0)
 LONGEST_WAIT = 5.0  # a longer one is the caller's, who can wait without holding a thread
-_DEFAULT_LIMIT_WAIT = 60.0
 DOWNLOAD_SECONDS = 10.0
+_DEFAULT_LIMIT_WAIT = 60.0
+_USER_AGENT = "Proofpatch"
 
 Json = dict[str, Any]
 Params = Mapping[str, str | int]
 T = TypeVar("T")
 
 
-class Connection(GitHubCore[UnauthAuthStrategy]):
-    """githubkit with one client for all threads; left alone, it builds one for each request."""
+class _SharedPool(httpx.BaseTransport):
+    """Sends requests through one long-lived client, so that all threads share its connections.
+
+    githubkit opens and closes a client for each request. An `httpx.HTTPTransport` in this place
+    would be closed along with it, and would ignore the proxy variables in the environment.
+    """
+
+    def __init__(self, client: httpx.Client) -> None:
+        self._client = client
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        return self._client.send(request, stream=True)
+
+
+class Connection:
+    """Sends requests to GitHub's API. Safe to share between threads."""
 
     def __init__(
         self, api_url: str, timeout: float = TIMEOUT, retry_delays: Sequence[float] = RETRY_DELAYS
     ) -> None:
-        # githubkit's own retry repeats a POST after a 5xx, which posts a comment twice.
-        super().__init__(
-            UnauthAuthStrategy(),
+        # The empty `Auth` stops httpx from turning a login in a URL into an Authorization header.
+        self._client = httpx.Client(
+            base_url=api_url, headers={"User-Agent": _USER_AGENT}, auth=httpx.Auth()
+        )
+        self._github = GitHub(
             base_url=api_url,
-            user_agent="Proofpatch",
+            user_agent=_USER_AGENT,
             timeout=timeout,
+            transport=_SharedPool(self._client),
+            event_hooks={"response": [_raise_if_failed]},
             follow_redirects=False,
-            auto_retry=False,
+            auto_retry=False,  # it would repeat a POST after a 5xx, and so post a comment twice
             http_cache=False,
         )
-        self._client = self._create_sync_client()
         self._retry_delays = retry_delays
-
-    @contextmanager
-    def get_sync_client(self) -> Generator[httpx.Client, None, None]:
-        yield self._client
 
     def close(self) -> None:
         self._client.close()
@@ -62,12 +76,11 @@ class Connection(GitHubCore[UnauthAuthStrategy]):
         if token:
             headers["Authorization"] = f"Bearer {token}"
         try:
-            response = self._request(method, path, json=body, params=params, headers=headers)
-        except RequestError as error:
-            raise _unreachable(error.exc) from None
-        if response.is_error:
-            raise _failure(response)
-        return response
+            response = self._github.request(method, path, json=body, params=params, headers=headers)
+        except RequestError as error:  # githubkit wraps whatever is raised, our hook's errors too
+            cause = error.exc
+            raise (cause if isinstance(cause, GitHubError) else _unreachable(cause)) from None
+        return response.raw_response
 
     def download_tail(self, url: str, keep: int, read_at_most: int) -> bytes:
         """The last `keep` bytes at a pre-signed address, which gets no token."""
@@ -129,6 +142,13 @@ def paginate(
 
 def _unreachable(cause: Exception) -> GitHubUnavailable:
     return GitHubUnavailable(f"GitHub did not answer ({type(cause).__name__}: {cause}).")
+
+
+def _raise_if_failed(response: httpx.Response) -> None:
+    """Raise our error before githubkit's own check, which fails on a date in `Retry-After`."""
+    if response.is_error:
+        response.read()
+        raise _failure(response)
 
 
 def _failure(response: httpx.Response) -> GitHubRefused | GitHubUnavailable:

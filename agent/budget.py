@@ -52,8 +52,8 @@ class Spending:
         )
 
 
-def spending(entries: Iterable[Entry]) -> Spending:
-    total = Spending()
+def spending(entries: Iterable[Entry], earlier: Spending | None = None) -> Spending:
+    total = earlier or Spending()
     for entry in entries:
         total = total.after(entry.kind, entry.data)
     return total

@@ -5,7 +5,7 @@ import re
 from collections.abc import Container
 from dataclasses import asdict, dataclass
 
-from agent.chat import Reply, Role
+from agent.chat import Purpose, Reply
 from agent.journal import JSON, storable
 
 MAX_DEPTH = 20
@@ -20,10 +20,10 @@ class Call:
     problem: str | None = None  # why it cannot run; its arguments are then empty
 
 
-def reply_entry(reply: Reply, role: Role, seconds: float, used_ids: Container[str]) -> JSON:
+def reply_entry(reply: Reply, purpose: Purpose, seconds: float, used_ids: Container[str]) -> JSON:
     """The reply as the journal keeps it. A worker of release 0.1.0 needs `thinking` to be there."""
     calls = [asdict(call) for call in well_formed_calls(reply, used_ids)]
-    return {**asdict(reply), "thinking": [], "role": role, "calls": calls, "seconds": seconds}
+    return {**asdict(reply), "thinking": [], "role": purpose, "calls": calls, "seconds": seconds}
 
 
 def well_formed_calls(reply: Reply, used_ids: Container[str]) -> list[Call]:

@@ -9,7 +9,8 @@ from typing import Literal, Protocol, TypedDict
 
 from agent.journal import JSON
 
-Role = Literal["plan", "work", "repair", "review"]
+# What a model call is for, which selects the model. Journal entries store it as `role`.
+Purpose = Literal["plan", "work", "repair", "review"]
 
 FALLBACK_SECONDS = 300
 
@@ -96,7 +97,7 @@ class Model(Protocol):
 
 @dataclass
 class Models:
-    """A model for each role. One that is not set is `default`, and repairs use `work`."""
+    """A model for each purpose. One that is not set is `default`, and repairs use `work`."""
 
     default: Model
     plan: Model | None = None
@@ -104,11 +105,11 @@ class Models:
     repair: Model | None = None
     review: Model | None = None
     fallback: Model | None = None
-    _set_aside: dict[Role, tuple[float, str]] = field(default_factory=dict, init=False, repr=False)
+    _failed: dict[Purpose, tuple[float, str]] = field(default_factory=dict, init=False, repr=False)
 
     def complete(
         self,
-        role: Role,
+        purpose: Purpose,
         request: Request,
         cancelled: Event,
         on_failure: Callable[[ModelError], None] = lambda _: None,
@@ -128,11 +129,11 @@ class Models:
             "repair": self.repair or self.work,
             "review": self.review,
         }
-        model = chosen[role] or self.default
+        model = chosen[purpose] or self.default
         if self.fallback is None:
             return ask(model)
         # The failure is remembered, or every step would wait or pay for it again.
-        until, cause = self._set_aside.get(role, (0, ""))
+        until, cause = self._failed.get(purpose, (0, ""))
         if time.monotonic() >= until:
             try:
                 return ask(model)
@@ -140,9 +141,9 @@ class Models:
                 if time.monotonic() >= request.deadline:
                     raise
                 cause = str(error)
-                self._set_aside[role] = time.monotonic() + FALLBACK_SECONDS, cause
+                self._failed[purpose] = time.monotonic() + FALLBACK_SECONDS, cause
         try:
             return ask(self.fallback)
         except (ModelUnavailable, ModelRefused) as error:
-            self._set_aside.pop(role, None)
+            self._failed.pop(purpose, None)
             raise type(error)(f"{cause} The fallback failed too: {error}") from None

@@ -15,7 +15,6 @@ SHORT_OUTPUT = 400
 LONGEST_CYCLE = 5
 
 NOT_RUN = "Not run."
-USE_A_TOOL = "Nobody reads replies. Carry on by calling a tool; `finish` ends the run."
 UNREADABLE_CALL = "Your tool call could not be read, so make it again. {}"
 STEPS_LEFT_OUT = "[Earlier steps were left out for space. See `git diff HEAD`.]"
 # What differs between two runs of the same failing test: times, addresses and scratch paths.
@@ -44,13 +43,13 @@ class Step:
             for call in self.calls
         ]
 
-    def messages(self, *, masked: bool, stale: bool) -> list[JSON]:
+    def messages(self, reminder: str, *, masked: bool, stale: bool) -> list[JSON]:
         text = self.reply["text"].strip()
         origin = Origin(model=self.reply["model"], returned=self._returned(), stale=stale)
         said = {"role": "assistant", "origin": origin}
         if not self.calls:
-            problem = self.reply.get("problem")
-            reminder = UNREADABLE_CALL.format(problem) if problem else USE_A_TOOL
+            if problem := self.reply.get("problem"):
+                reminder = UNREADABLE_CALL.format(problem)
             return [{**said, "content": text or "(nothing)"}, {"role": "user", "content": reminder}]
         calls = [_wire(call) for call in self.calls]
         messages: list[JSON] = [{**said, "content": text or None, "tool_calls": calls}]
@@ -74,6 +73,7 @@ class Step:
 
 @dataclass
 class Conversation:
+    reminder: str  # the answer to a reply that calls no tool
     system: str = ""
     tools: list[JSON] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
@@ -102,8 +102,8 @@ class Conversation:
             if number == self.dropped > 0:
                 _add_instruction(messages, STEPS_LEFT_OUT)
             if number < len(self.steps) and (number >= self.dropped or self.steps[number].kept):
-                step = self.steps[number]
-                messages += step.messages(masked=number < self.masked, stale=number < self.stale)
+                masked, stale = number < self.masked, number < self.stale
+                messages += self.steps[number].messages(self.reminder, masked=masked, stale=stale)
         return messages
 
     def due_for_masking(self) -> int | None:

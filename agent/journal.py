@@ -1,7 +1,8 @@
 """The journal: a run's transcript, its trace, and the only state that the agent has.
 
 Entries are a stored format. Add kinds and fields, but never change what one means. Readers skip
-kinds they do not know; the app's own start with "run.".
+kinds they do not know; the app's own start with "run.". An entry has an `owner` field only if
+`owner_of` would otherwise take it for another role's. The field `role` is a model call's purpose.
 
 system    text                      The system prompt. Written once.
 tools     definitions               The tools that every request offers, as JSON text. Written once.
@@ -41,7 +42,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any, Protocol
 
 JSON = dict[str, Any]
@@ -65,15 +66,13 @@ class Journal(Protocol):
         """Store an entry durably before returning."""
 
 
-class MemoryJournal:
-    def __init__(self, entries: Sequence[Entry] = ()) -> None:
-        self._entries = list(entries)
-
-    def entries(self) -> Sequence[Entry]:
-        return tuple(self._entries)
-
-    def append(self, kind: str, data: JSON) -> None:
-        self._entries.append(Entry(len(self._entries) + 1, kind, data, datetime.now(UTC)))
+def owner_of(kind: str, data: JSON) -> str:
+    """The name of the role that wrote an entry, or "app"."""
+    if kind == "review" or data.get("role") == "review":
+        implied = "reviewer"
+    else:
+        implied = "app" if kind.startswith("run.") else "fixer"
+    return str(data.get("owner", implied))
 
 
 def storable(value: Any) -> Any:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from threading import Event
-from typing import Self
+from typing import Generic, Self
 
 from agent.budget import WRAP_UP_AT, seconds_left, tightest_limit
 from agent.calls import Call, reply_entry
@@ -15,58 +15,59 @@ from agent.journal import JSON, Journal, storable
 from agent.metering import ask
 from agent.permissions import Decider, Rules, attempt_of
 from agent.policy import AgentPolicy
-from agent.prompts import prompt, untrusted
-from agent.repository import Repository, system_prompt
+from agent.prompts import untrusted
+from agent.repository import Repository
+from agent.role import EndingTool, JournalView, Role, T
 from agent.state import AgentState
-from agent.stops import Asking, Phase, Stop, stop_from
-from agent.toolbox import Toolbox
-from agent.tools.base import Observation, OutsideTool, SandboxTool, Tool, ToolError, capped
-from agent.tools.endings import Finish, SubmitPlan
+from agent.stops import Asking, Failed, Phase, Stopped
+from agent.tools.base import Observation, OutsideTool, SandboxTool, ToolError, capped
+from agent.toolset import ToolSet
 from agent.waiting import in_background, raise_if, result_of
-from agent.workbench import CannotSave, Workbench
+from agent.workspace import ResumableWorkspace
 
 WARN_AFTER_REPEATS = 3
 STOP_AFTER_REPEATS = 8
 STOP_AFTER_SILENT_REPEATS = 3
 
 
-class Agent:
-    """All its state is in the journal, so a new Agent on the same journal carries on.
+class Agent(Generic[T]):
+    """Plays one role. All its state is in the journal, so a new Agent resumes where one stopped.
 
     `spent_today` gives the repository's model cost for the day, this run's included.
     """
 
     def __init__(
         self,
+        role: Role[T],
         journal: Journal,
         models: Models,
         policy: AgentPolicy,
-        project: Checkout,
+        checkout: Checkout,
         *,
         outside: Sequence[OutsideTool] = (),
         decider: Decider | None = None,
         cancelled: Event | None = None,
         spent_today: Callable[[], float] = lambda: 0,
     ) -> None:
-        self._journal = journal
+        self._role = role
+        self._journal = JournalView(role, journal)
         self._models = models
         self._budget = policy.budget
-        self._project = project
         self._decider = decider or Rules(policy.permissions)
         self._cancelled = cancelled or Event()
         self._spent_today = spent_today
-        self._state = AgentState.of(journal.entries())
-        self._repository = Repository(project, policy.tools.secret_files)
-        self._toolbox = Toolbox(project, self._repository, outside)
-        self._bench = Workbench(
-            project, self._repository, self._state, self._record, policy.tools.timeout
+        self._state = AgentState.of(self._journal.entries(), role.prompt("reminder"))
+        self._repository = Repository(checkout, policy.tools.secret_files)
+        self._tools = ToolSet([*role.tools, *role.endings], outside, self._repository)
+        self._workspace = ResumableWorkspace(
+            self._repository, role.tools, self._state, self._record, policy.tools.timeout
         )
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._bench.close()
+        self._workspace.close()
 
     def tell(self, key: str, text: str, phase: Phase, *, tree: str | None = None) -> None:
         """Say something, once for each key. With `tree`, the agent goes on from those files."""
@@ -74,53 +75,58 @@ class Agent:
         if key in state.told:
             return
         if not state.conversation.system:
-            self._record("system", {"text": system_prompt(self._project, self._repository)})
+            system = self._role.prompt("system", **self._repository.prompt_values())
+            self._record("system", {"text": system})
         if phase == "repair":
             text = self._repository.redacted(text)
-        text = prompt("told", text=text, phase=phase, previous=state.phase)
-        patch = self._bench.patch_for(tree) if tree else None
+        text = self._role.prompt("told", text=text, phase=phase, previous=state.phase)
+        patch = self._workspace.patch_for(tree) if tree else None
         files = state.files
         self._record("told", {"key": key, "phase": phase, "text": text, "patch": patch})
         if state.files is not files:
-            self._bench.reset()
+            self._workspace.reset()
 
     def answer(self, call_id: str, allowed: bool, note: str = "") -> None:
         """Decide on the call that `Asking` named. The first answer stands."""
         if call_id in self._state.asked and call_id not in self._state.answers:
             self._record("answered", {"call_id": call_id, "allowed": allowed, "note": note})
 
-    def run(self) -> Stop:
+    def run(self) -> T | Asking | Stopped | Failed:
         state = self._state
         if state.phase is None:
             raise ValueError("Tell the agent its task first.")
         if state.stop is None and not state.conversation.tools:
-            self._record("tools", {"definitions": json.dumps(self._toolbox.definitions())})
+            self._record("tools", {"definitions": json.dumps(self._tools.definitions())})
         while state.stop is None:
             raise_if(self._cancelled)
             call = state.pending[0] if state.pending else None
             if call and call.id in state.asked and call.id not in state.answers:
                 return Asking(call.id, call.name, call.arguments, state.asked[call.id])
             if call:
-                self._act(call)
+                self._act(call, state.phase)
             elif reason := self._check_limits():
                 self._halt(reason)
             else:
                 self._think(state.phase)
-        return stop_from(state.stop, self.tree)
+        if state.stop["type"] == "stopped":
+            return Stopped(state.stop["reason"], self.tree())
+        if state.stop["type"] == "failed":
+            return Failed(state.stop["reason"])
+        return self._role.result(state.stop, self.tree)
 
     def save(self) -> None:
         """Save the work of every finished call, in a new container if the old one is gone."""
         if self._state.phase != "plan":
-            self._bench.save_if_possible()
+            self._workspace.save_if_possible()
 
     def tree(self) -> str:
         """The work as last saved, also after a failure or a cancellation."""
-        return self._bench.proposed_tree()
+        return self._workspace.proposed_tree()
 
     def _check_limits(self) -> str | None:
         """Why the run must stop, if it must. The model is warned before it comes to that."""
         state = self._state
-        limit = tightest_limit(self._budget, state.spent, self._spent_today())
+        limit = tightest_limit(self._budget, self._journal.spent_by_run(), self._spent_today())
         if limit.used >= 1:
             return f"The agent used up {limit.name}."
         recent = state.conversation.steps[-STOP_AFTER_SILENT_REPEATS - 1 :]
@@ -131,17 +137,17 @@ class Agent:
         due = {"budget": limit.used >= WRAP_UP_AT, "loop": state.repeats >= WARN_AFTER_REPEATS}
         for topic in due:
             if due[topic] and topic not in state.notices:
-                text = prompt("notice", topic=topic, limit=limit.name, phase=state.phase)
+                text = self._role.prompt("notice", topic=topic, limit=limit.name, phase=state.phase)
                 self._record("notice", {"topic": topic, "text": text})
         return None
 
     def _think(self, phase: Phase) -> None:
         conversation = self._state.conversation
-        self._bench.warm_up()
+        self._workspace.warm_up()
         if before := conversation.due_for_masking():
             self._record("masked", {"before": before})
         request = Request(conversation.messages(), conversation.tools)
-        left = seconds_left(self._budget, self._state.spent)
+        left = self._seconds_left()
         try:
             reply, seconds = ask(self._models, phase, request, left, self._cancelled, self._record)
         except ContextOverflow as error:
@@ -150,73 +156,58 @@ class Agent:
             else:
                 self._halt(f"{error} Even the task alone does not fit.")
         except ModelRefused as error:
-            self._bench.save_if_possible()
-            self._record("stop", {"type": "failed", "reason": str(error)})
+            self._halt(str(error), "failed")
         except ModelUnavailable:
-            if seconds_left(self._budget, self._state.spent) > 0:
+            if self._seconds_left() > 0:
                 raise  # otherwise the next check of the limits stops the run
         else:
             self._record("reply", reply_entry(reply, phase, seconds, self._state.call_ids))
 
-    def _act(self, call: Call) -> None:
+    def _act(self, call: Call, phase: Phase) -> None:
         started = time.monotonic()
         try:
-            observation = self._attempt(call)
+            observation = self._attempt(call, phase)
         except ToolError as error:
             observation = Observation(capped(str(error)), "error")
         if observation:
             facts = {"call_id": call.id, "tool": call.name, "seconds": time.monotonic() - started}
             self._record("result", {**facts, **asdict(observation)})
-            self._bench.save_if_due()
+            self._workspace.save_if_due()
 
-    def _attempt(self, call: Call) -> Observation | None:
+    def _attempt(self, call: Call, phase: Phase) -> Observation | None:
         """What the call brought, or None if it ended or paused the run."""
         state = self._state
         if call.id in state.started:
             raise ToolError("A restart cut this call short. It may or may not have taken effect.")
-        tool = self._toolbox.find(call, state.phase, state.conversation.tools)
-        if not isinstance(tool, SandboxTool | OutsideTool):
-            self._end(call, tool)
+        tool = self._tools.find(call, phase, state.conversation.tools)
+        if isinstance(tool, EndingTool):
+            self._record("stop", {"call_id": call.id, **tool.end(phase, self._workspace)})
             return None
 
-        decision = self._decider.decide(attempt_of(call, tool, self._project))
+        decision = self._decider.decide(attempt_of(call, tool, self._repository.checkout))
         answer = state.answers.get(call.id)
         if decision.action == "deny":
             return Observation(f"Denied by policy. {decision.reason}", "denied")
         if answer and not answer["allowed"]:
             return Observation(f"Denied by a maintainer. {answer['note']}".strip(), "denied")
         if decision.action == "ask" and not answer:
-            self._bench.save_if_possible()
+            self._workspace.save_if_possible()
             self._record("asked", {"call_id": call.id, "reason": decision.reason})
             return None
 
         if isinstance(tool, SandboxTool):
-            seen = self._bench.run(tool, seconds_left(self._budget, state.spent))
+            seen = self._workspace.run(tool, self._seconds_left())
             return replace(seen, output=seen.output + tool.note_on_unknown(call.arguments))
         self._record("started", {"call_id": call.id})
         output = result_of(in_background(lambda: tool.run(call.arguments)), self._cancelled)
         return Observation(untrusted(capped(output), tool.name))
 
-    def _end(self, call: Call, tool: Tool) -> None:
-        if isinstance(tool, SubmitPlan):
-            plan = tool.plan(self._repository, self._project.workdir)
-            self._record("stop", {"type": "planned", "call_id": call.id, "plan": plan.model_dump()})
-            return
-        ending = {"type": "finished", "call_id": call.id, **tool.model_dump()}
-        if isinstance(tool, Finish) and tool.outcome == "fixed":
-            try:
-                self._bench.save()
-            except CannotSave as error:
-                raise ToolError(f"The change cannot be kept. {error} Clean up first.") from None
-            if self.tree() == self._repository.base_tree:
-                ending["outcome"] = "no_change"
-        elif isinstance(tool, Finish):
-            self._bench.save_if_possible()
-        self._record("stop", ending)
+    def _seconds_left(self) -> float:
+        return seconds_left(self._budget, self._journal.spent_by_run())
 
-    def _halt(self, reason: str) -> None:
-        self._bench.save_if_possible()
-        self._record("stop", {"type": "stopped", "reason": reason})
+    def _halt(self, reason: str, how: str = "stopped") -> None:
+        self._workspace.save_if_possible()
+        self._record("stop", {"type": how, "reason": reason})
 
     def _record(self, kind: str, data: JSON) -> None:
         data = storable(data)

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 from threading import Event
 
-from agent.chat import ModelError, Models, Reply, Request, Role
-from agent.journal import JSON, storable
+from agent.chat import ModelError, Models, Purpose, Reply, Request
+from agent.journal import JSON
 
 
 def ask(
     models: Models,
-    role: Role,
+    purpose: Purpose,
     request: Request,
     seconds_left: float,
     cancelled: Event,
@@ -23,10 +23,10 @@ def ask(
     def count(error: ModelError) -> None:
         nonlocal counted_until
         now = time.monotonic()
-        facts = {"role": role, "reason": str(error), "usage": asdict(error.usage)}
-        record("failure", storable({**facts, "seconds": now - counted_until}))
+        facts = {"role": purpose, "reason": str(error), "usage": asdict(error.usage)}
+        record("failure", {**facts, "seconds": now - counted_until})
         counted_until = now
 
     request = replace(request, deadline=counted_until + seconds_left)
-    reply = models.complete(role, request, cancelled, count)
+    reply = models.complete(purpose, request, cancelled, count)
     return reply, time.monotonic() - counted_until

@@ -34,11 +34,11 @@ CHARACTERS_PER_TOKEN = 3
 
 
 def connect(
-    name: str, api_base: str | None = None, options: JSON | None = None, **roles: str | None
+    name: str, api_base: str | None = None, options: JSON | None = None, **others: str | None
 ) -> Models:
-    """Models by their litellm names. Roles are plan, work, repair, review and fallback."""
-    others = {role: model_beside(name, n, api_base, options) for role, n in roles.items() if n}
-    return Models(model_beside(name, name, api_base, options), **others)
+    """Models by their litellm names. `others` may name plan, work, repair, review and fallback."""
+    models = {key: model_beside(name, n, api_base, options) for key, n in others.items() if n}
+    return Models(model_beside(name, name, api_base, options), **models)
 
 
 def model_beside(

@@ -37,11 +37,11 @@ class Decider(Protocol):
     def decide(self, attempt: Attempt) -> Decision: ...
 
 
-def attempt_of(call: Call, tool: SandboxTool | OutsideTool, project: Checkout) -> Attempt:
+def attempt_of(call: Call, tool: SandboxTool | OutsideTool, checkout: Checkout) -> Attempt:
     if isinstance(tool, OutsideTool):
         return Attempt(call.name, call.arguments, default=tool.default)
-    paths = [locate(path, project.workdir) for path in tool.paths()]
-    return Attempt(call.name, call.arguments, paths, tool.shell_command(project), project.workdir)
+    paths = [locate(path, checkout.workdir) for path in tool.paths()]
+    return Attempt(call.name, call.arguments, paths, tool.shell_command(checkout), checkout.workdir)
 
 
 class Rules:

@@ -10,7 +10,6 @@ import yaml
 
 from agent.checkout import Checkout
 from agent.invisible_text import visible_text
-from agent.prompts import prompt
 from agent.secret_files import secret_files, secret_values
 from sandbox.checkpoint import Entry
 
@@ -33,13 +32,13 @@ class Skill:
 class Repository:
     """Everything here comes from the checkpoint, where the agent cannot change it."""
 
-    def __init__(self, project: Checkout, secret_patterns: Sequence[str] = ()) -> None:
-        self._project = project
-        self._checkpoint = project.checkpoint
+    def __init__(self, checkout: Checkout, secret_patterns: Sequence[str] = ()) -> None:
+        self.checkout = checkout
+        self._checkpoint = checkout.checkpoint
         self._patterns = secret_patterns
         self._secrets: dict[str, dict[str, Entry]] = {}
-        self.base_tree = self._checkpoint.tree_of(project.base_commit)
-        self.start_tree = project.start_tree or self.base_tree
+        self.base_tree = self._checkpoint.tree_of(checkout.base_commit)
+        self.start_tree = checkout.start_tree or self.base_tree
         self.visible_base = self.without_secrets(self.base_tree)
         self.files: Mapping[str, Entry] = self._checkpoint.entries(self.visible_base)
 
@@ -47,7 +46,7 @@ class Repository:
     def visible_commit(self) -> str:
         """The workspace's HEAD. With no parent, it leads to no object that holds a secret."""
         if self.visible_base == self.base_tree:
-            return self._project.base_commit
+            return self.checkout.base_commit
         return self._checkpoint.commit(self.visible_base, [], "Base, without secret files")
 
     def secrets_in(self, tree: str) -> Mapping[str, Entry]:
@@ -91,7 +90,7 @@ class Repository:
     def instructions(self) -> dict[str, str]:
         """AGENTS.md, or else CLAUDE.md, of the root and of the project's directory, by path."""
         found = {}
-        for directory in dict.fromkeys(["", self._project.workdir]):
+        for directory in dict.fromkeys(["", self.checkout.workdir]):
             for name in ("AGENTS.md", "CLAUDE.md"):
                 path = posixpath.normpath(posixpath.join(directory, name))
                 if text := visible_text(self.text(path) or ""):
@@ -106,19 +105,19 @@ class Repository:
         skills = [_skill(path, text) for path in paths if (text := self.text(path))]
         return list({skill.name: skill for skill in skills}.values())
 
-
-def system_prompt(project: Checkout, repository: Repository) -> str:
-    return prompt(
-        "system",
-        workdir=project.workdir,
-        test_command=project.test_command,
-        secrets=list(repository.secrets_in(repository.start_tree))[:10],
-        instructions={
+    def prompt_values(self) -> dict[str, object]:
+        """What a role's system prompt can say about the repository."""
+        instructions = {
             path: text if len(text) <= MAX_INSTRUCTIONS else f"{text[:MAX_INSTRUCTIONS]}\n[Cut.]"
-            for path, text in repository.instructions.items()
-        },
-        skills=repository.skills,
-    )
+            for path, text in self.instructions.items()
+        }
+        return {
+            "workdir": self.checkout.workdir,
+            "test_command": self.checkout.test_command,
+            "secrets": list(self.secrets_in(self.start_tree))[:10],
+            "instructions": instructions,
+            "skills": self.skills,
+        }
 
 
 def _skill(path: str, text: str) -> Skill:

@@ -6,26 +6,30 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from threading import Event
 
-from agent.budget import seconds_left, spending
+from agent.budget import seconds_left
 from agent.calls import well_formed_calls
 from agent.chat import ModelError, Models, Reply, Request
 from agent.journal import Journal, storable
 from agent.metering import ask
 from agent.policy import Budget
-from agent.prompts import prompt, untrusted
+from agent.prompts import untrusted
+from agent.role import EndingTool, JournalView, Role
 from agent.secret_files import secret_files
-from agent.tools.base import Texts, Tool, ToolError, capped
+from agent.tools.base import Texts, ToolError, capped
 
 MAX_DIFF_CHARACTERS = 100_000
 MAX_REMARKS = 8
 MAX_REMARK_CHARACTERS = 600
 
 
-class SubmitReview(Tool):
+class SubmitReview(EndingTool):
     """Submit your review."""
 
     tool_name = "submit_review"
     remarks: Texts
+
+
+REVIEWER = Role("reviewer", (), (SubmitReview,), lambda data, _: list(data["remarks"]))
 
 
 def review(
@@ -37,29 +41,33 @@ def review(
     secret_patterns: Sequence[str] = (),
     budget: Budget | None = None,
 ) -> list[str]:
-    """One model call for each distinct diff. If it fails, rambles or is late: no remarks."""
+    """Return the model's remarks, or none if its call fails, is late or submits nothing.
+
+    It gets a single call for each distinct diff and has no container, so it needs no loop.
+    """
     diff = _without_secret_files(storable(diff), secret_patterns)
     key = hashlib.sha256(diff.encode()).hexdigest()
-    for entry in journal.entries():
+    view = JournalView(REVIEWER, journal)
+    for entry in view.entries():
         if entry.kind == "review" and entry.data["key"] == key:
-            return list(entry.data["remarks"])
+            return REVIEWER.result(entry.data, lambda: "")  # it has no files, and so no tree
 
     shown = untrusted(capped(diff, MAX_DIFF_CHARACTERS), "diff")
     messages = [
-        {"role": "system", "content": prompt("review")},
+        {"role": "system", "content": REVIEWER.prompt("system")},
         {"role": "user", "content": f"{storable(task)}\n\n# Diff\n{shown}"},
     ]
-    request = Request(messages, [SubmitReview.definition()])
-    left = seconds_left(budget or Budget(), spending(journal.entries()))
+    request = Request(messages, [tool.definition() for tool in REVIEWER.endings])
+    left = seconds_left(budget or Budget(), view.spent_by_run())
     if left <= 0:
         return []
     try:
-        reply, seconds = ask(models, "review", request, left, cancelled or Event(), journal.append)
+        reply, seconds = ask(models, "review", request, left, cancelled or Event(), view.append)
     except ModelError:
         return []
     remarks = _remarks(reply)
     data = {"key": key, "model": reply.model, "remarks": remarks, "usage": asdict(reply.usage)}
-    journal.append("review", storable({**data, "seconds": seconds}))
+    view.append("review", {**data, "seconds": seconds})
     return remarks
 
 

@@ -23,10 +23,10 @@ class Files:
 
 @dataclass
 class AgentState:
-    conversation: Conversation = field(default_factory=Conversation)
+    conversation: Conversation
     phase: Phase | None = None
     told: set[str] = field(default_factory=set)
-    spent: Spending = field(default_factory=Spending)
+    spent: Spending = field(default_factory=Spending)  # by this role alone
     stop: JSON | None = None
     notices: set[str] = field(default_factory=set)
     repeats: int = 0  # steps in a row that brought nothing new
@@ -41,8 +41,8 @@ class AgentState:
     patch_before_planning: str | None = None
 
     @classmethod
-    def of(cls, entries: Iterable[Entry]) -> Self:
-        state = cls()
+    def of(cls, entries: Iterable[Entry], reminder: str) -> Self:
+        state = cls(Conversation(reminder))
         for entry in entries:
             state.apply(entry.kind, entry.data)
         return state

@@ -1,6 +1,6 @@
 """Where the agent hands control back to the app."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -67,19 +67,3 @@ class Failed:
     """The model's provider refuses us, and trying again will not help."""
 
     reason: str
-
-
-Stop = Planned | Finished | Asking | Stopped | Failed
-
-
-def stop_from(data: JSON, tree: Callable[[], str]) -> Stop:
-    """The stop that a journal entry records."""
-    match data["type"]:
-        case "planned":
-            return Planned(Plan.model_validate(data["plan"]))
-        case "finished":
-            title, replies = data.get("title", ""), data.get("replies", {})
-            return Finished(data["outcome"], data["summary"], tree(), title, replies)
-        case "stopped":
-            return Stopped(data["reason"], tree())
-    return Failed(data["reason"])

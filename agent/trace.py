@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from agent.fixer import FIXER
 from agent.journal import JSON, Entry
 from agent.shell_words import simple_commands
 
@@ -30,7 +31,7 @@ def edits_by_path(entries: Iterable[Entry]) -> dict[str, list[Edit]]:
     commands: list[Edit] = []  # since the last snapshot
     written: set[str] = set()
     planning = False
-    for entry in entries:
+    for entry in FIXER.own(entries):
         data = entry.data
         if entry.kind == "told":
             planning = data["phase"] == "plan"

@@ -37,14 +37,14 @@ class Observation:
 
 @dataclass(frozen=True)
 class Context:
-    project: Checkout
+    checkout: Checkout
     repository: Repository
     workspace: Callable[[], Workspace]  # waits for the container, which not every tool needs
     timeout: float
 
     def locate(self, path: str) -> str:
         """The path from the repository's root, or absolute if it is a scratch file."""
-        located = locate(path, self.project.workdir)
+        located = locate(path, self.checkout.workdir)
         if located.startswith("/") and not f"{located}/".startswith(f"{SCRATCH}/"):
             raise ToolError(f"{path} is outside {ROOT} and {SCRATCH}.")
         return located
@@ -115,7 +115,7 @@ class SandboxTool(Tool):
         """The paths that it names, for the permission check."""
         return []
 
-    def shell_command(self, project: Checkout) -> str | None:
+    def shell_command(self, checkout: Checkout) -> str | None:
         """The command that it runs, for the permission check."""
         return None
 

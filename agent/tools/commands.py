@@ -79,7 +79,7 @@ class Shell(SandboxTool):
     timeout: float = 0
     """Seconds, if it needs over 120."""
 
-    def shell_command(self, project: Checkout) -> str:
+    def shell_command(self, checkout: Checkout) -> str:
         return self.command
 
     def run(self, context: Context) -> Observation:
@@ -97,13 +97,12 @@ class RunTests(SandboxTool):
     tests: Texts = Field(default_factory=list)
     """Files or test ids. Default: all."""
 
-    def shell_command(self, project: Checkout) -> str:
-        return f"{project.test_command} {shlex.join(self.tests)}".rstrip()
+    def shell_command(self, checkout: Checkout) -> str:
+        return f"{checkout.test_command} {shlex.join(self.tests)}".rstrip()
 
     def run(self, context: Context) -> Observation:
-        return Shell(command=self.shell_command(context.project), timeout=context.timeout).run(
-            context
-        )
+        command = self.shell_command(context.checkout)
+        return Shell(command=command, timeout=context.timeout).run(context)
 
 
 class Python(SandboxTool):
@@ -112,7 +111,7 @@ class Python(SandboxTool):
     tool_name = "python"
     code: str
 
-    def shell_command(self, project: Checkout) -> str:
+    def shell_command(self, checkout: Checkout) -> str:
         return "python"
 
     def run(self, context: Context) -> Observation:

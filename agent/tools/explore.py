@@ -17,7 +17,7 @@ class Overview(SandboxTool):
     tool_name = "overview"
 
     def run(self, context: Context) -> Observation:
-        return Observation(capped(overview(context.repository, context.project.test_command)))
+        return Observation(capped(overview(context.repository, context.checkout.test_command)))
 
 
 class ListFiles(SandboxTool):
@@ -105,7 +105,7 @@ def _relative(path: str, context: Context) -> str:
     located = context.locate(path)
     if located.startswith("/"):
         return located
-    return posixpath.relpath(f"{ROOT}/{located}", f"{ROOT}/{context.project.workdir}")
+    return posixpath.relpath(f"{ROOT}/{located}", f"{ROOT}/{context.checkout.workdir}")
 
 
 def _argument(path: str, context: Context) -> str:

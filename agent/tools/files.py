@@ -40,7 +40,9 @@ class FileTool(SandboxTool):
         name = f"/{posixpath.basename(path)}"
         alike = [file for file in files if f"/{file}".endswith(name) and file != path]
         alike.sort(key=lambda file: not file.endswith(path))
-        shown = [posixpath.relpath(f"/{file}", f"/{context.project.workdir}") for file in alike[:3]]
+        shown = [
+            posixpath.relpath(f"/{file}", f"/{context.checkout.workdir}") for file in alike[:3]
+        ]
         return f" With that name: {', '.join(shown)}." if shown else ""
 
     def _write(self, context: Context, data: bytes, output: str) -> Observation:

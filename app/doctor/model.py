@@ -7,11 +7,10 @@ from functools import partial
 
 from agent.calls import reply_entry
 from agent.chat import Model, ModelError, Request
+from agent.fixer import FIXER
 from agent.model import model_beside
-from agent.prompts import prompt
 from agent.state import AgentState
 from agent.stops import Phase
-from agent.toolbox import built_in_tools
 from agent.waiting import in_background
 from app.doctor.check import Check, Unwell, attempt
 from app.settings import PREFIX, Settings
@@ -59,17 +58,17 @@ class _Rehearsal:
     def __init__(self, name: str, model: Model) -> None:
         self._name = name
         self._model = model
-        self._state = AgentState()
+        self._state = AgentState.of((), FIXER.prompt("reminder"))
         self._deadline = time.monotonic() + _SECONDS
 
     def play(self) -> str:
         state = self._state
         state.apply("system", {"text": _SYSTEM})
-        state.conversation.offer([tool.definition() for tool in built_in_tools().values()])
+        state.conversation.offer([tool.definition() for tool in (*FIXER.tools, *FIXER.endings)])
         self._tell(_TASK, "plan")
         self._step("At the first request", _OUTPUT, must_call=True)
         self._step("After a tool's result", "Received.")
-        self._tell(prompt("told", text=_GO_ON, phase="work", previous="plan"), "work")
+        self._tell(FIXER.prompt("told", text=_GO_ON, phase="work", previous="plan"), "work")
         self._step("After the change of phase", "Received.", must_call=True)
         state.apply("masked", {"before": 1})
         self._tell("Call finish once more.", "work")

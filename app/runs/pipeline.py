@@ -7,10 +7,11 @@ from dataclasses import replace
 from typing import NoReturn, Self
 
 from agent.checkout import Checkout
+from agent.fixer import FIXER
 from agent.loop import Agent
 from agent.prompts import untrusted
 from agent.reviewer import review
-from agent.stops import Planned
+from agent.stops import Finished, Planned
 from agent.task import TaskRefused, Thread, revision_request
 from app.policy import PolicyError
 from app.runs import rules
@@ -47,7 +48,7 @@ class Pipeline:
         self._sandboxes = replace(resources.sandboxes, progress=self._progress)
         self._open = ExitStack()
         self._cached_verifier: Verifier | None = None
-        self._cached_agent: Agent | None = None
+        self._cached_agent: Agent[Planned | Finished] | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -143,7 +144,7 @@ class Pipeline:
             agent.tell(f"repair:{run.repairs}", feedback, "repair")
         stop = agent.run()
         assert not isinstance(stop, Planned), "only planning offers submit_plan"
-        replies = (entry for entry in self._records.entries() if entry.kind == "reply")
+        replies = (e for e in FIXER.own(self._records.entries()) if e.kind == "reply")
         run = run.but(models=sorted({reply.data["model"] for reply in replies}))
         return self._keeping_patch(rules.agent_stopped(run, stop))
 
@@ -204,9 +205,9 @@ class Pipeline:
         if not ending or ending.during != "work" or ending.outcome not in cut_short:
             return run
         try:
-            checkpoint = self._host.checkpoint(run)
-            project = Checkout(checkpoint, run.base_commit, _no_workspace, _start_tree(run))
-            tree = Agent(self._records, self._resources.models(), run.policy, project).tree()
+            checkpoint, models = self._host.checkpoint(run), self._resources.models()
+            checkout = Checkout(checkpoint, run.base_commit, _no_workspace, _start_tree(run))
+            tree = Agent(FIXER, self._records, models, run.policy, checkout).tree()
         except (SandboxError, BadSettings):
             return run  # the report matters more, and the journal still has the files
         if tree == (_start_tree(run) or checkpoint.tree_of(run.base_commit)):
@@ -225,11 +226,11 @@ class Pipeline:
             )
         return self._cached_verifier
 
-    def _agent(self, run: Run) -> Agent:
+    def _agent(self, run: Run) -> Agent[Planned | Finished]:
         if self._cached_agent is None:
             checkpoint, verifier = self._host.checkpoint(run), self._verifier(run)
             environment = verifier.environment()
-            project = Checkout(
+            checkout = Checkout(
                 checkpoint,
                 run.base_commit,
                 lambda commit, tree: self._sandboxes.workspace(
@@ -240,10 +241,11 @@ class Pipeline:
                 workdir=environment.recipe.workdir,
             )
             agent = Agent(
+                FIXER,
                 self._records,
                 self._resources.models(),
                 run.policy,
-                project,
+                checkout,
                 outside=self._resources.outside(run.policy),
                 cancelled=self._sandboxes.cancelled,
                 spent_today=self._resources.spent_today,

@@ -5,12 +5,13 @@ import pytest
 
 from agent.chat import Models
 from agent.checkout import Checkout
-from agent.journal import MemoryJournal
+from agent.fixer import FIXER
 from agent.loop import Agent
 from agent.policy import AgentPolicy
 from agent.scripted import ScriptedModel
 from sandbox.checkpoint import Checkpoint
 from sandbox.recipe import Recipe
+from tests.support.journal import MemoryJournal
 from tests.support.model import ModelServer
 from tests.support.repos import commit_files
 
@@ -48,12 +49,13 @@ class Run:
         with self.sandboxes.workspace(self.environment, self.checkpoint, commit, tree) as opened:
             yield opened
 
-    def agent(self, models, policy=None, project=None, **options):
+    def agent(self, models, policy=None, checkout=None, role=FIXER, **options):
         if not isinstance(models, Models):
             models = Models(ScriptedModel(models))
-        project = Checkout(self.checkpoint, self.base, self.open_workspace, **(project or {}))
+        checkout = Checkout(self.checkpoint, self.base, self.open_workspace, **(checkout or {}))
         policy = AgentPolicy.model_validate(policy or {})
-        return self._exits.enter_context(Agent(self.journal, models, policy, project, **options))
+        agent = Agent(role, self.journal, models, policy, checkout, **options)
+        return self._exits.enter_context(agent)
 
     def start(self, models, phase="work", **options):
         agent = self.agent(models, **options)

@@ -110,7 +110,7 @@ def test_an_empty_diff_is_no_change_whatever_caches_appear(run):
 def test_a_revision_starts_from_the_pull_request_and_answers_threads(run):
     head = edit(run.checkpoint, run.base, FIXED)
     ending = finish(title="Fix add", replies=[{"id": 5, "text": "It is right."}])
-    agent = run.start([ending, shell("cat pushed"), finish()], project={"start_tree": head})
+    agent = run.start([ending, shell("cat pushed"), finish()], checkout={"start_tree": head})
     assert agent.run() == Finished(
         "fixed", "Fixed the bug.", head, "Fix add", {"5": "It is right."}
     )

@@ -15,7 +15,6 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 
 from agent.budget import spending
 from agent.chat import ContextOverflow, ModelRefused, Models, ModelUnavailable, Request
-from agent.journal import MemoryJournal
 from agent.model import LiteLLMModel, connect, load_litellm
 from agent.policy import Budget
 from agent.providers.traits import Traits
@@ -27,6 +26,7 @@ from app.logs import configure_logs, redact
 from app.runs.resources import connect_models
 from app.settings import BadSettings, load_settings
 from tests.support import providers
+from tests.support.journal import MemoryJournal
 from tests.support.model import Failure, Verbatim, finish, plan, say, shell
 from tests.support.strict import PROVIDERS
 

@@ -5,13 +5,14 @@ from contextlib import contextmanager
 
 import pytest
 
-from agent import workbench
+from agent import workspace
 from agent.chat import Models
-from agent.journal import Entry, MemoryJournal
+from agent.journal import Entry
 from agent.scripted import ScriptedModel, call
 from agent.tools.base import OutsideTool
 from sandbox.checkpoint import Checkpoint
 from sandbox.errors import ContainerLost, EngineUnavailable
+from tests.support.journal import MemoryJournal
 from tests.support.model import finish, plan, shell
 from tests.support.repos import git
 
@@ -82,7 +83,7 @@ def test_a_finished_journal_answers_again_at_no_cost(run):
 
 
 def test_calls_before_a_snapshot_are_not_run_again(run, monkeypatch):
-    monkeypatch.setattr(workbench, "SECONDS_BETWEEN_SNAPSHOTS", 0)
+    monkeypatch.setattr(workspace, "SECONDS_BETWEEN_SNAPSHOTS", 0)
     stop = run.start([shell("date +%N >stamp"), finish()]).run()
     entries = run.journal.entries()
     assert [entry.kind for entry in entries[4:7]] == ["result", "snapshot", "reply"]

@@ -2,10 +2,10 @@ import pytest
 
 from agent.budget import spending
 from agent.chat import Models
-from agent.journal import MemoryJournal
 from agent.model import LiteLLMModel
 from agent.reviewer import review
 from tests.support import model
+from tests.support.journal import MemoryJournal
 
 
 def reviewed(server, journal, diff="+x = 1"):

@@ -8,12 +8,13 @@ import pytest
 
 from agent.budget import spending
 from agent.chat import Models
-from agent.journal import Entry, MemoryJournal
+from agent.journal import Entry
 from agent.model import LiteLLMModel
 from agent.stops import Finished, Planned
 from agent.tools.base import OutsideTool
 from app.doctor.model import check_model
 from app.settings import load_settings
+from tests.support.journal import MemoryJournal
 from tests.support.model import call, finish, plan, raw_call, say, shell
 from tests.support.strict import PROVIDERS
 from tests.support.strict.claude import BOUND

@@ -132,7 +132,7 @@ def test_running_python_and_tests(run):
         call("run_tests", tests="a b.py"),
         call("python", code="import pickle\nclass A: pass\ntype(pickle.loads(pickle.dumps(A())))"),
         call("python", code="print('before')\nraise KeyError(1)"),
-        project={"test_command": "printf '<%s>'"},
+        checkout={"test_command": "printf '<%s>'"},
     )
     assert run.outputs[1].startswith("The snippet does not parse, so it was not run.")
     assert run.outputs[1].endswith("(line 2)\ndef (")
@@ -152,7 +152,7 @@ def test_a_project_below_the_root(run):
     run.environment = replace(run.environment, recipe=recipe)
     look = call("read_file", path="app.py") + call("search", pattern="x =") + shell("ls")
     files = ["app.py", "api/app.py", "test_new.py", "README.md"]
-    stop = run.start([look, plan(files=files)], "plan", project={"workdir": "./api/"}).run()
+    stop = run.start([look, plan(files=files)], "plan", checkout={"workdir": "./api/"}).run()
     assert run.outputs == ["1\tx = 1", "app.py\n1:x = 1", "app.py"]
     assert stop.plan.files == ["api/app.py", "api/test_new.py", "README.md"]
 
@@ -166,7 +166,7 @@ def test_the_overview(run):
             "old/package.json": "{",
         }
     )
-    use(run, call("overview"), project={"test_command": "pytest"})
+    use(run, call("overview"), checkout={"test_command": "pytest"})
     assert run.outputs[0].splitlines()[1:] == [
         "Languages: Python (2), JavaScript (1)",
         "Directories: web/ (2), old/ (1)",

@@ -9,7 +9,7 @@ from mcp.server.mcpserver import Context, MCPServer
 
 from agent.chat import Models
 from agent.checkout import Checkout
-from agent.journal import MemoryJournal
+from agent.fixer import FIXER
 from agent.loop import Agent
 from agent.policy import AgentPolicy, ToolsPolicy
 from agent.scripted import ScriptedModel, call
@@ -18,6 +18,7 @@ from agent.tools.base import ToolError
 from app.network_tools.remote import McpServer, mcp_tools
 from app.network_tools.tools import outside_tools
 from sandbox.recipe import Recipe
+from tests.support.journal import MemoryJournal
 from tests.support.repos import commit_files
 
 TOKEN = "-".join(["planted", "mcp", "token"])
@@ -50,7 +51,7 @@ def test_the_agent_calls_a_remote_tool_once_a_person_allows_it(tracker, sandboxe
     server, opened = tracker
     base = commit_files(checkpoint, {"README.md": "Hello\n"})
     environment = sandboxes.environment(checkpoint, base, Recipe())
-    project = Checkout(
+    checkout = Checkout(
         checkpoint, base, lambda *at: sandboxes.workspace(environment, checkpoint, *at)
     )
     script = [
@@ -59,7 +60,7 @@ def test_the_agent_calls_a_remote_tool_once_a_person_allows_it(tracker, sandboxe
     ]
     journal, tools = MemoryJournal(), outside_tools(ToolsPolicy(), servers=[server])
     with Agent(
-        journal, Models(ScriptedModel(script)), AgentPolicy(), project, outside=tools
+        FIXER, journal, Models(ScriptedModel(script)), AgentPolicy(), checkout, outside=tools
     ) as agent:
         agent.tell("task", "File a ticket.", "work")
         asking = agent.run()

@@ -4,16 +4,14 @@ import base64
 import math
 import time
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from contextlib import ExitStack
 
 from agent.calls import Call
-from agent.checkout import Checkout
 from agent.journal import JSON
 from agent.repository import Repository
 from agent.state import AgentState, Files
-from agent.toolbox import replayable
 from agent.tools.base import Context, Observation, SandboxTool, ToolError
 from agent.waiting import in_background
 from sandbox.errors import Cancelled, ContainerLost, EngineUnavailable, SandboxError
@@ -29,17 +27,18 @@ class CannotSave(Exception):
     """The files in the workspace are not fit to keep. The message says why."""
 
 
-class Workbench:
+class ResumableWorkspace:
     def __init__(
         self,
-        project: Checkout,
         repository: Repository,
+        tools: Sequence[type[SandboxTool]],
         state: AgentState,
         record: Callable[[str, JSON], None],
         timeout: float,
     ) -> None:
-        self._project = project
-        self._repository = repository
+        self.repository = repository
+        self._checkout = repository.checkout
+        self._tools = {tool.tool_name: tool for tool in tools}
         self._state = state
         self._record = record
         self._timeout = timeout
@@ -70,7 +69,7 @@ class Workbench:
 
     def run(self, tool: SandboxTool, seconds_left: float) -> Observation:
         timeout = min(self._timeout, math.ceil(max(seconds_left, 1)))
-        context = Context(self._project, self._repository, self._workspace, timeout)
+        context = Context(self._checkout, self.repository, self._workspace, timeout)
         try:
             observation = tool.run(context)
         except ContainerLost as error:
@@ -100,7 +99,7 @@ class Workbench:
         try:
             tree = workspace.snapshot()
             before = self._tree(self._state.files.patch)
-            changes = self._project.checkpoint.changes(before, tree) if tree != before else []
+            changes = self._checkout.checkpoint.changes(before, tree) if tree != before else []
             patch = self._pack(tree) if changes else None
         except (EngineUnavailable, Cancelled):
             raise
@@ -118,15 +117,15 @@ class Workbench:
     def proposed_tree(self) -> str:
         """The last saved tree, with the secret files put back."""
         if self._state.proposed_patch is None:
-            return self._repository.start_tree
-        return self._repository.with_secrets(self._tree(self._state.proposed_patch))
+            return self.repository.start_tree
+        return self.repository.with_secrets(self._tree(self._state.proposed_patch))
 
     def patch_for(self, tree: str) -> str:
-        return self._pack(self._repository.without_secrets(tree))
+        return self._pack(self.repository.without_secrets(tree))
 
     def _pack(self, tree: str) -> str:
-        base = self._repository.visible_base
-        diff = self._project.checkpoint.diff(base, tree, renames=False)
+        base = self.repository.visible_base
+        diff = self._checkout.checkpoint.diff(base, tree, renames=False)
         patch = base64.b64encode(zlib.compress(diff)).decode()
         self._trees[patch] = tree
         return patch
@@ -134,10 +133,10 @@ class Workbench:
     def _tree(self, patch: str | None) -> str:
         if patch not in self._trees:
             if patch is None:
-                tree = self._repository.without_secrets(self._repository.start_tree)
+                tree = self.repository.without_secrets(self.repository.start_tree)
             else:
                 diff = zlib.decompress(base64.b64decode(patch))
-                tree = self._project.checkpoint.apply(self._repository.visible_base, diff)
+                tree = self._checkout.checkpoint.apply(self.repository.visible_base, diff)
             self._trees[patch] = tree
         return self._trees[patch]
 
@@ -149,9 +148,9 @@ class Workbench:
             raise
 
     def _rebuild(self, files: Files) -> Workspace:
-        commit, tree = self._repository.visible_commit, self._tree(files.patch)
+        commit, tree = self.repository.visible_commit, self._tree(files.patch)
         while True:
-            workspace = self._container.enter_context(self._project.open_workspace(commit, tree))
+            workspace = self._container.enter_context(self._checkout.open_workspace(commit, tree))
             fatal = self._replay(files.unsaved, workspace)
             if fatal is None:
                 return workspace
@@ -160,10 +159,10 @@ class Workbench:
 
     def _replay(self, calls: list[Call], workspace: Workspace) -> Call | None:
         """Run the calls again. Returns the one that cost us the container, if any did."""
-        context = Context(self._project, self._repository, lambda: workspace, self._timeout)
+        context = Context(self._checkout, self.repository, lambda: workspace, self._timeout)
         for call in calls:
             try:
-                replayable(call).run(context)
+                self._tools[call.name].parse(call.arguments).run(context)
             except ToolError:
                 continue
             except ContainerLost:

@@ -1,14 +1,21 @@
-"""The tools with which the model hands control back."""
+"""The fixer: the role that plans a change, makes it and repairs it."""
 
 import json
 import re
+from collections.abc import Callable
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
+from agent.journal import JSON
 from agent.repository import Repository
-from agent.stops import FinishOutcome, Plan
-from agent.tools.base import Text, Texts, Tool, locate
+from agent.role import EndingTool, Role
+from agent.stops import Finished, FinishOutcome, Phase, Plan, Planned
+from agent.tools.base import Text, Texts, ToolError, locate
+from agent.tools.commands import Python, RunTests, Shell
+from agent.tools.explore import ListFiles, Overview, ReadSkill, Search
+from agent.tools.files import CreateFile, ReadFile, Replace
+from agent.workspace import CannotSave, ResumableWorkspace
 
 _NOTHING = re.compile(r"(none|n/?a|no( open)? questions|nothing|-|\[\])\.?", re.IGNORECASE)
 
@@ -35,7 +42,7 @@ def _as_replies(value: Any) -> Any:
     return value
 
 
-class SubmitPlan(Tool):
+class SubmitPlan(EndingTool):
     """Submit your plan, when asked for one. Maintainers read it: keep it short and concrete."""
 
     model_config = ConfigDict(json_schema_extra={"required": ["summary", "files", "steps"]})
@@ -57,21 +64,25 @@ class SubmitPlan(Tool):
     notes: Texts = Field(default_factory=list)
     """If the task lists maintainers' notes: the ids of those you relied on."""
 
-    def plan(self, repository: Repository, workdir: str) -> Plan:
-        files = [_from_root(path, repository, workdir) for path in self.files]
-        return Plan.model_validate(
-            self.model_dump()
-            | {
-                "files": list(dict.fromkeys(files)),
-                "questions": [text for text in self.questions if not _NOTHING.fullmatch(text)],
-                "risk": self.risk or None,
-                "notes": [note.strip("[]#") for note in self.notes],
-            }
-        )
+    @classmethod
+    def check_phase(cls, phase: Phase) -> None:
+        if phase != "plan":
+            raise ToolError("Planning is over. Make the change, then call finish.")
+
+    def end(self, phase: Phase, workspace: ResumableWorkspace) -> JSON:
+        files = [_from_root(path, workspace.repository) for path in self.files]
+        plan = self.model_dump() | {
+            "files": list(dict.fromkeys(files)),
+            "questions": [text for text in self.questions if not _NOTHING.fullmatch(text)],
+            "risk": self.risk or None,
+            "notes": [note.strip("[]#") for note in self.notes],
+        }
+        return {"type": "planned", "plan": Plan.model_validate(plan).model_dump()}
 
 
-def _from_root(path: str, repository: Repository, workdir: str) -> str:
+def _from_root(path: str, repository: Repository) -> str:
     """In a project below the root, models write paths from either place."""
+    workdir = repository.checkout.workdir
     from_root, from_workdir = locate(path, ""), locate(path, workdir)
     if from_workdir in repository.files:
         return from_workdir
@@ -80,7 +91,7 @@ def _from_root(path: str, repository: Repository, workdir: str) -> str:
     return from_workdir
 
 
-class Finish(Tool):
+class Finish(EndingTool):
     """End your work. While planning, only with no_change or needs_human."""
 
     tool_name = "finish"
@@ -91,3 +102,32 @@ class Finish(Tool):
     """For the pull request: imperative, under 70 characters."""
     replies: Annotated[dict[str, str], BeforeValidator(_as_replies)] = Field(default_factory=dict)
     """Review thread id to your answer, if you were given threads."""
+
+    def end(self, phase: Phase, workspace: ResumableWorkspace) -> JSON:
+        ending = {"type": "finished", **self.model_dump()}
+        if self.outcome != "fixed":
+            workspace.save_if_possible()
+            return ending
+        if phase == "plan":
+            raise ToolError(
+                "Changes made while planning are discarded. Call submit_plan first, "
+                "then make the change."
+            )
+        try:
+            workspace.save()
+        except CannotSave as error:
+            raise ToolError(f"The change cannot be kept. {error} Clean up first.") from None
+        unchanged = workspace.proposed_tree() == workspace.repository.base_tree
+        return ending | {"outcome": "no_change"} if unchanged else ending
+
+
+def _result(data: JSON, tree: Callable[[], str]) -> Planned | Finished:
+    if data["type"] == "planned":
+        return Planned(Plan.model_validate(data["plan"]))
+    title, replies = data.get("title", ""), data.get("replies", {})
+    return Finished(data["outcome"], data["summary"], tree(), title, replies)
+
+
+_CHANGING = (Shell, CreateFile, Replace, Python, RunTests)
+_READING = (Overview, ListFiles, Search, ReadFile, ReadSkill)
+FIXER = Role("fixer", (*_CHANGING, *_READING), (SubmitPlan, Finish), _result)

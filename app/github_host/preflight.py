@@ -3,17 +3,17 @@
 from contextlib import suppress
 
 from agent.task import Comment, guard_task
+from app.github.commands import parse_command
 from app.github.events import GHOST
 from app.github.git_data import BranchRule
 from app.github.pulls import Pull
 from app.github.repository import Repository
+from app.github_host.advice import PULL_CLOSED, cancelled
 from app.github_host.base_branch import dropped_commit, why_outdated
 from app.policy import read_policy
-from app.runs.commands import parse_command
 from app.runs.host import patch_name
 from app.runs.memory import relevant
 from app.runs.missing_content import missing_content
-from app.runs.rules import PULL_CLOSED, cancelled
 from app.runs.run import Carried, PullRequest, Run
 from app.server.services import Services
 from app.store import notes, runs

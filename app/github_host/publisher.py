@@ -4,12 +4,13 @@ import re
 
 from app.github.errors import GitHubRefused, InstallationGone
 from app.github.pulls import Pull
+from app.github_host.advice import PULL_CLOSED, cancelled
 from app.github_host.base_branch import why_outdated
 from app.github_host.checks import post_evidence
 from app.github_host.commits import make_commit, upload_tree
 from app.github_host.preflight import branch_for
 from app.github_host.status import page_of
-from app.runs.rules import PULL_CLOSED, cancelled, outdated
+from app.runs.rules import outdated
 from app.runs.run import PullRequest, Run
 from app.server.services import Services
 from app.store import proposals, runs

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from contextlib import suppress
 
+from app.github.commands import Mistyped, parse_command
 from app.github.errors import GitHubUnavailable
 from app.github.events import CommentCreated
 from app.github.issues import Reaction
 from app.handlers import answering, ci, remembering, starting
 from app.handlers.context import EventContext
 from app.handlers.conversation import Conversation
-from app.runs.commands import Mistyped, parse_command
 from app.services import scheduling
 from app.store import events
 

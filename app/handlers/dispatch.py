@@ -15,12 +15,12 @@ from app.github.events import (
     MergeGroupRequested,
     PullEvent,
 )
+from app.github_host.advice import ISSUE_CLOSED
 from app.handlers import ci, pulls, starting
 from app.handlers.comments import on_comment, within_rate
 from app.handlers.context import EventContext
 from app.handlers.conversation import Conversation
 from app.logs import redact
-from app.runs.rules import ISSUE_CLOSED
 from app.server.services import Services
 from app.services import scheduling
 from app.services.scheduling import Refresh

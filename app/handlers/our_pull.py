@@ -8,6 +8,7 @@ from app.github.errors import GitHubRefused, InstallationGone
 from app.github.events import GHOST
 from app.github.pulls import Pull
 from app.github.reviews import Review
+from app.github_host.advice import PULL_CLOSED, PULL_MERGED
 from app.github_host.base_branch import dropped_commit
 from app.github_host.checks import APPROVAL, post_evidence, withdraw_evidence
 from app.github_host.commits import SKIP_CI
@@ -18,7 +19,6 @@ from app.handlers.approval import Approval, decide_approval, open_requests, stan
 from app.handlers.context import EventContext
 from app.handlers.lifecycle import Facts, PullState, next_actions
 from app.handlers.reviewed import reviewed
-from app.runs.rules import PULL_CLOSED, PULL_MERGED
 from app.runs.run import Request, Run
 from app.services import scheduling
 from app.store import proposals, runs, witnessed

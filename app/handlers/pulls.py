@@ -11,13 +11,13 @@ from app.github.events import (
     ReviewChanged,
 )
 from app.github.pulls import Pull
+from app.github_host.advice import PULL_CLOSED, PULL_MERGED
 from app.github_host.checks import APPROVAL, pull_of_check
 from app.handlers import ci, new_runs
 from app.handlers.approval import Approval
 from app.handlers.context import EventContext
 from app.handlers.our_pull import RELEASE_CI, OurPull, find_our_pull, post_approval
 from app.handlers.reviewed import note_review
-from app.runs.rules import PULL_CLOSED, PULL_MERGED
 from app.runs.run import Request
 from app.services import scheduling
 from app.store import proposals, witnessed

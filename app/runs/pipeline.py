@@ -54,6 +54,10 @@ class Pipeline:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Stop the work in the background, and remove the run's containers."""
         self._sandboxes.cancelled.set()
         self._open.close()
 
@@ -88,7 +92,7 @@ class Pipeline:
     def save_work(self) -> None:
         """After a stage was cut short: bring the journal's files up to the last finished call."""
         if self._cached_agent is not None:
-            self.__exit__()
+            self.close()
             self._sandboxes.cancelled.clear()
             with self._cached_agent as agent, suppress(SandboxError):  # the last save will do
                 agent.save()
@@ -106,12 +110,8 @@ class Pipeline:
         if run.tree:  # a pull request's head, or an earlier run's change: no agent is needed
             return self._keeping_patch(run).but(stage="gate")
         if self._resources.spent_today() >= (daily := run.policy.budget.daily_dollars):
-            return run.ended(
-                "stopped",
-                f"The repository's runs have used up its daily budget of ${daily:.2f}.",
-                advice="The budget counts the last 24 hours. Wait, or raise "
-                "`budget.daily_dollars` in the policy file, then comment `/agent retry`.",
-            )
+            reason = f"The repository's runs have used up its daily budget of ${daily:.2f}."
+            return run.ended("stopped", reason, cause="daily_budget")
         self._resources.models()
         self._verifier(run).environment()
         return run.but(stage="plan" if run.kind == "fix" else "work")
@@ -194,7 +194,7 @@ class Pipeline:
         return self._host.deliver(run, self._evidence(run))
 
     def _report(self, run: Run) -> Run:
-        self.__exit__()  # whoever reads the report finds no container left
+        self.close()  # whoever reads the report finds no container left
         run = self._with_saved_work(run)
         self._host.report(run)
         return run.but(stage="done")

@@ -10,20 +10,13 @@ MAX_REPAIRS = 2
 HIGH_RISK = "high-risk"
 _INSTALL = "install:"
 
-ISSUE_CLOSED = "The issue was closed."
-PULL_CLOSED = "The pull request was closed."
-PULL_MERGED = "The pull request was merged."
-
 
 def planned(run: Run, plan: Plan, predicted: Risk, forbidden: Sequence[Finding]) -> Run:
     run = run.but(plan=plan, predicted=predicted, stage="work")
     if forbidden:
         causes = " ".join(f"`{finding.path}`: {finding.message}" for finding in forbidden)
-        return run.ended(
-            "needs_human",
-            f"The plan changes files that Proofpatch may not push. {causes}",
-            advice="Make that change yourself, or steer around it with `/agent fix <guidance>`.",
-        )
+        reason = f"The plan changes files that Proofpatch may not push. {causes}"
+        return run.ended("needs_human", reason, cause="forbidden_files")
     if reasons := reasons_to_approve(run, plan, predicted):
         return run.but(question=Question(kind="plan", reasons=reasons))
     return run
@@ -124,16 +117,6 @@ def answered(run: Run, answer: Answer) -> Run:
         return run  # to the agent, a denial is an observation
     subject = "plan" if question.kind == "plan" else "change"
     return run.ended("cancelled", f"{answer.by} rejected the {subject}. {answer.note}".strip())
-
-
-def cancelled(run: Run, reason: str) -> Run:
-    """Where the run's issue or pull request is closed, the usual advice to retry is wrong."""
-    advice = {
-        ISSUE_CLOSED: "To try again, reopen the issue and comment `/agent retry`.",
-        PULL_CLOSED: "Nothing more was pushed.",
-        PULL_MERGED: "Nothing more was pushed.",
-    }
-    return run.ended("cancelled", reason, advice=advice.get(reason, ""))
 
 
 def answering(request: Request, earlier: Run | None) -> Request:

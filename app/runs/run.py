@@ -146,6 +146,8 @@ class Ending(Record):
     outcome: RunOutcome
     reason: str = ""
     log: str = ""
+    # "daily_budget" or "forbidden_files", for each host to give its own advice on.
+    cause: str = ""
     # What to do next, where the outcome's usual advice would be wrong.
     advice: str = ""
     # The stage that the run was in.
@@ -238,8 +240,7 @@ class Run(Record):
         words = {"title": "", "summary": "", "remarks": []}
         return self.but(carried=None, plan=None, tree="", granted=[], **words)
 
-    def ended(
-        self, outcome: RunOutcome, reason: str = "", *, log: str = "", advice: str = ""
-    ) -> Self:
-        ending = Ending(outcome=outcome, reason=reason, log=log, advice=advice, during=self.stage)
+    def ended(self, outcome: RunOutcome, reason: str = "", **details: str) -> Self:
+        """`details` are the ending's log, cause and advice."""
+        ending = Ending(outcome=outcome, reason=reason, during=self.stage).but(**details)
         return self.but(stage="report", question=None, ending=ending)

@@ -10,13 +10,13 @@ from weakref import WeakValueDictionary
 import structlog
 
 from app.github.errors import GitHubRefused
+from app.github_host.advice import cancelled, with_advice
 from app.github_host.host import GitHubHost
 from app.github_host.related import open_related
 from app.logs import redact
 from app.network_tools.tools import outside_tools
 from app.runs.pipeline import Pipeline
 from app.runs.resources import Resources
-from app.runs.rules import cancelled
 from app.runs.run import Run
 from app.server.services import Services
 from app.services import scheduling
@@ -100,7 +100,7 @@ class Worker:
                 else:
                     _log.info("stage", stage=run.stage, repository=run.place.repository)
                     host.show_progress(run)
-                    before, run = run, pipeline.advance(run)
+                    before, run = run, with_advice(pipeline.advance(run))
                     failed = not before.ending and run.ending and run.ending.outcome == "error"
                     if failed and self._services.mirrors.repair(run.place.repository_id, began):
                         raise FetchFailed(_DAMAGED)

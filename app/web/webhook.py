@@ -11,8 +11,8 @@ import structlog
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 
+from app.github.commands import may_hold_command
 from app.github.events import CommentCreated, Event, InstallationRemoved, parse_event
-from app.runs.commands import may_hold_command
 from app.server.services import Services
 from app.services.outages import DATABASE_OUTAGES
 from app.store import events

@@ -4,7 +4,7 @@ import json
 
 from markdown_it import MarkdownIt
 
-from app.runs.commands import parse_command
+from app.github.commands import parse_command
 from tests.support.model import finish
 from tests.support.world import HANDBOOK, runs_command
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.runs.commands import COMMANDS, Command, Mistyped, may_hold_command, parse_command
+from app.github.commands import COMMANDS, Command, Mistyped, may_hold_command, parse_command
 from templates import render
 
 PIECES = ["/agent ", "/AGENT", "fix", "help", "x", " ", "    ", "\n", "\n\n", "\r\n", "> ", "- "]

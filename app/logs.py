@@ -1,44 +1,28 @@
 """Structured logs on stderr, with secrets taken out of every line."""
 
-import json
 import logging
 import os
-import re
 import sys
-from collections.abc import Iterator
-from contextlib import suppress
+from functools import cache
 
 import structlog
 
 from agent.providers.options import parse_options, secrets_in
-
-_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD")
-_SECRET_SHAPE = re.compile(
-    r"gh[a-z]_[\w.-]{20,}"
-    r"|eyJ[\w-]+\.[\w-]+\.[\w-]+"
-    r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*"
-    r"|(?<=://)[^/\s@]+(?=@)"
-    r"|(?<=[?& ]password=)[^\s&\"\\]+"
-    r"|(?:(?<=Bearer )|(?<=Basic ))[\w.~+/=-]{16,}"
-)
+from sandbox.redaction import without_secrets
 
 
 def redact(text: str) -> str:
-    """A second line of defence, for the text of errors that libraries raise."""
-    for value in _secrets():
-        if len(value) >= 8:
-            for spelling in (value, json.dumps(value)[1:-1]):
-                text = text.replace(spelling, "[hidden]")
-    return _SECRET_SHAPE.sub("[hidden]", text)
+    """Hide secrets in text that a library may have written, the model options' included."""
+    names = (name for name in os.environ if name.upper() == "PROOFPATCH_MODEL_OPTIONS")
+    return without_secrets(text, [s for name in names for s in _option_secrets(os.environ[name])])
 
 
-def _secrets() -> Iterator[str]:
-    for name, value in os.environ.items():
-        if _SECRET_NAME.search(name):
-            yield value
-        elif name.upper() == "PROOFPATCH_MODEL_OPTIONS":
-            with suppress(ValueError):  # the settings refuse it, without repeating it
-                yield from secrets_in(parse_options(value))
+@cache
+def _option_secrets(options: str) -> list[str]:
+    try:
+        return list(secrets_in(parse_options(options)))
+    except ValueError:
+        return []  # the settings refuse such options, without repeating them
 
 
 class _Redacting(structlog.stdlib.ProcessorFormatter):
@@ -47,7 +31,7 @@ class _Redacting(structlog.stdlib.ProcessorFormatter):
 
 
 def configure_logs(style: str, level: int = logging.INFO) -> None:
-    """Ours at `level`, and the libraries' warnings, in one format."""
+    """Log our own messages from `level` up, and the libraries' warnings, in one format."""
     as_text = style == "text" or (style == "auto" and sys.stderr.isatty())
     common: list[structlog.typing.Processor] = [
         structlog.contextvars.merge_contextvars,

@@ -1,6 +1,5 @@
 """What a provider's error means for the run, in words that hold no secret."""
 
-import os
 import re
 import traceback
 from collections.abc import Iterable
@@ -8,6 +7,7 @@ from contextlib import suppress
 
 from agent.chat import ContextOverflow, ModelDeclined, ModelError, ModelRefused, ModelUnavailable
 from agent.providers.client import load_litellm
+from sandbox.redaction import without_secrets
 
 LONGEST_RETRY_AFTER = 60
 
@@ -54,7 +54,7 @@ class NotFound(ModelRefused):
 def explain(name: str, error: Exception, secrets: Iterable[str]) -> ModelError:
     litellm = load_litellm()
     status = getattr(error, "status_code", None) or 500
-    whole = without_keys(f"{error}\n{_body(error)}", secrets)
+    whole = without_secrets(f"{error}\n{_body(error)}", secrets)
     said = _gist(whole)
     if _google_sign_in_failed(error):
         return ModelRefused(
@@ -95,14 +95,6 @@ def retry_after(error: Exception) -> float | None:
         r'"retryDelay":\s*"(\d+(\.\d+)?)s', f"{error}{_body(error)}"
     )
     return min(float(asked[1]), LONGEST_RETRY_AFTER) if asked else None
-
-
-def without_keys(text: str, secrets: Iterable[str]) -> str:
-    named = (v for name, v in os.environ.items() if re.search("KEY|TOKEN|SECRET|PASSWORD", name))
-    for value in (*secrets, *named):
-        if len(value) >= 8:
-            text = text.replace(value, "[hidden]")
-    return re.sub(r"(?<=://)[^/\s@]+(?=@)|(?<=key=)[^&\s]+|\bsk-[\w*-]{6,}", "[hidden]", text)
 
 
 def _body(error: Exception) -> str:

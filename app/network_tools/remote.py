@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, SecretStr
 
 from agent.journal import JSON
 from agent.tools.base import OutsideTool, ToolError
+from sandbox.redaction import hide
 
 if TYPE_CHECKING:
     from mcp import Client, types
@@ -104,7 +105,4 @@ def _cause(error: BaseException) -> str:
 def _without_credentials(server: McpServer, text: str) -> str:
     # The last word leaves out a scheme such as Bearer. Some servers take their key in the URL.
     values = [value.get_secret_value().rpartition(" ")[2] for value in server.headers.values()]
-    for value in (server.url, *values):
-        if len(value) >= 8:
-            text = text.replace(value, "[hidden]")
-    return text
+    return hide(text, [server.url, *values])

@@ -1,0 +1,33 @@
+"""Takes secrets out of text that is logged, stored or shown."""
+
+import json
+import os
+import re
+from collections.abc import Iterable
+
+_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD")
+_SECRET_SHAPE = re.compile(
+    r"gh[a-z]_[\w.-]{20,}"
+    r"|eyJ[\w-]+\.[\w-]+\.[\w-]+"
+    r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*"
+    r"|(?<=://)[^/\s@]+(?=@)"
+    r"|(?<=[?& ]password=)[^\s&\"\\]+"
+    r"|(?:(?<=Bearer )|(?<=Basic ))[\w.~+/=-]{16,}"
+)
+# It stops at a quote that ends a JSON string, so that a log line stays valid.
+_API_KEY = re.compile(r'(?<=key=)(?:\\[^&\s]|"(?![,:}\]])|[^&\s"])+|\bsk-[\w*-]{6,}')
+
+
+def without_secrets(text: str, known: Iterable[str] = ()) -> str:
+    """Hide the known values, the environment's secrets and whatever is shaped like a secret."""
+    named = (value for name, value in os.environ.items() if _SECRET_NAME.search(name))
+    # API keys go last, or `key=` would take the first word of a private key and leave the rest.
+    return _API_KEY.sub("[hidden]", _SECRET_SHAPE.sub("[hidden]", hide(text, [*known, *named])))
+
+
+def hide(text: str, values: Iterable[str]) -> str:
+    """Hide these values, also as JSON spells them. A short one would match innocent text."""
+    for value in values:
+        if len(value) >= 8:
+            text = text.replace(value, "[hidden]").replace(json.dumps(value)[1:-1], "[hidden]")
+    return text

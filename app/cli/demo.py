@@ -40,6 +40,6 @@ def demo(
     """Play a maintainer against the real server, with no account."""
     if (repo is None) != (issue is None):
         raise CommandError("--repo and --issue go together.")
-    from app.cli.demo_show import Show
+    from app.demo.show import Demo
 
-    return Show(repo, issue, config, quiet=as_json).play(then, restart_after, stay=stay)
+    return Demo(repo, issue, config, quiet=as_json).play(then, restart_after, stay=stay)

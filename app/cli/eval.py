@@ -38,16 +38,16 @@ def evaluate(
     """Run cases with the configured model, and judge them by hidden tests."""
     from app.evaluation.evaluator import Evaluator
     from app.evaluation.results import Results, totals
-    from app.local.driver import local_equipment
-    from app.local.repository import load_config
-    from app.runs.resources import operator_policy
+    from app.local.driver import local_resources
+    from app.local.input_files import load_config
+    from app.runs.from_settings import operator_policy
     from app.settings import load_settings
     from templates import render
 
     cases = _chosen(file, only or [], repos)
     settings = load_settings()
     policy, operator = load_config(config) if config else None, operator_policy(settings)
-    resources, model = local_equipment(settings), settings.model or ""
+    resources, model = local_resources(settings), settings.model or ""
     default = settings.data_dir / "evaluations" / time.strftime("%Y%m%d-%H%M%S")
     results = Results((out or default).expanduser().absolute(), model)
     status = DONE
@@ -71,7 +71,7 @@ def evaluate(
 
 def _chosen(file: Path, only: Sequence[str], repos: str | None) -> "list[Case]":
     from app.evaluation.cases import SweBenchCase, parse_cases
-    from app.local.repository import read_input
+    from app.local.input_files import read_input
 
     cases = parse_cases(read_input(file, "cases file"), str(file))
     if unknown := set(only).difference(case.id for case in cases):

@@ -91,7 +91,7 @@ def _policy_of(evidence: "Evidence") -> "Policy":
 
 
 def _open(bundle: Path, key: Path | None) -> "Attestation":
-    from app.local.repository import read_input
+    from app.local.input_files import read_input
     from verifier.evidence import signing
 
     data = read_input(bundle, "bundle")

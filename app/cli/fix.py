@@ -32,10 +32,10 @@ def fix(
     """Fix an issue in a local repository, and apply the verified change."""
     if (issue is None) == (task is None):
         raise CommandError("Give either --issue FILE or --task TEXT.")
-    from app.local.conversation import Choices
     from app.local.fix import run_fix
-    from app.local.issue_file import read_issue, split_issue
+    from app.local.input_files import read_issue, split_issue
     from app.local.repository import open_repository
+    from app.local.terminal_host import Choices
 
     text = os.fsencode(task or "").decode(errors="replace")
     title, body = read_issue(issue) if issue else split_issue(text)

@@ -91,7 +91,7 @@ def _destination(root: Path, force: bool) -> Path:
 def _try_checks(
     repository: "LocalRepository", policy: "Policy", project: "Project"
 ) -> dict["CheckName", Tried]:
-    from app.local.repository import open_sandboxes, open_verifier
+    from app.local.sandboxes import open_sandboxes, open_verifier
 
     tried: dict[CheckName, Tried] = {}
     with open_sandboxes(repository) as sandboxes:

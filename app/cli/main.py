@@ -14,7 +14,8 @@ import typer
 from app.cli import demo, doctor, evidence, fix, init, runs, serve, verify
 from app.cli.eval import evaluate
 from app.errors import ExplainedError
-from app.local.exits import ERROR, INTERRUPTED, Result, interruptible
+from app.local.exits import ERROR, INTERRUPTED, Result
+from app.local.interrupts import interruptible
 from app.local.terminal import say
 
 # What each command's JSON holds even when the command fails before it has anything to say.

@@ -7,7 +7,8 @@ import typer
 
 from app.cli.options import AllowSetup, Config, Json, Repo
 from app.local.exits import CommandError, Result, status_of
-from app.local.terminal import confirm, print_evidence, say
+from app.local.person import confirm
+from app.local.terminal import print_evidence, say
 
 if TYPE_CHECKING:
     from app.local.repository import LocalRepository
@@ -31,7 +32,8 @@ def verify(
     """Judge a patch or a branch, and show the evidence."""
     if (patch is None) == (base is None):
         raise CommandError("Give either --patch FILE or --base REV.")
-    from app.local.repository import open_repository, read_input
+    from app.local.input_files import read_input
+    from app.local.repository import open_repository
     from verifier.patch.apply import apply_patch
 
     repository = open_repository(repo)
@@ -54,7 +56,7 @@ def verify(
 def judge(
     repository: "LocalRepository", base: str, tree: str, policy: "Policy", *, allow_setup: bool
 ) -> "Evidence":
-    from app.local.repository import open_sandboxes, open_verifier
+    from app.local.sandboxes import open_sandboxes, open_verifier
 
     new_setup = _may_set_up(repository, base, tree, policy, allow_setup)
     with open_sandboxes(repository) as sandboxes:

@@ -58,7 +58,7 @@ def _usable_settings() -> tuple[Settings, set[str]]:
 def _settings() -> str:
     settings = load_settings()
     if settings.policy or settings.mcp_servers:
-        from app.runs.resources import mcp_servers, operator_policy
+        from app.runs.from_settings import mcp_servers, operator_policy
 
         operator_policy(settings)
         mcp_servers(settings)

@@ -12,7 +12,7 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from app.errors import ExplainedError
 from app.evaluation.releases import BadRelease, release_files
-from app.local.issue_file import split_issue
+from app.local.input_files import split_issue
 from app.local.repository import scope_of
 from sandbox.checkpoint import Checkpoint
 from sandbox.errors import PatchDoesNotApply

@@ -10,12 +10,12 @@ from app.errors import ExplainedError
 from app.evaluation.cases import Case, Problem, file_name
 from app.evaluation.hidden_tests import Judgement, judge
 from app.evaluation.results import CaseResult
-from app.local.driver import capped_config, drive, explain, within
-from app.local.exits import interruptible
-from app.local.fix import show_entry
+from app.local.cache import cache_directory
+from app.local.driver import capped_config, drive, explain, scoped_to
 from app.local.host import LocalHost
+from app.local.interrupts import interruptible
 from app.local.records import DirectoryRecords
-from app.local.repository import cache_directory
+from app.local.trace import show_entry
 from app.policy import Policy, PolicyError, capped, read_policy
 from app.runs.resources import Resources
 from app.runs.run import Request, Run
@@ -45,7 +45,7 @@ class Evaluator:
         directory = self.directory / "runs" / f"{file_name(case_id)}-{run.id}"
         records = DirectoryRecords(directory, show_entry)
         host = LocalHost(problem.checkpoint, records)
-        resources = within(problem.scope, self.resources)
+        resources = scoped_to(problem.scope, self.resources)
         run, interrupted = drive(run, host, records, resources)
         if interrupted:
             raise KeyboardInterrupt

@@ -1,10 +1,8 @@
 """Puts a verified change into a person's work tree: all of it, or none of it."""
 
 import os
-import signal
 import stat
 import tempfile
-import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePosixPath
@@ -62,23 +60,6 @@ def apply_change(repository: LocalRepository, tree: str) -> None:
     except OSError as error:
         path = error.filename2 or error.filename or root
         raise CannotApply(f"Cannot change {path}: {error.strerror}.") from error
-
-
-@contextmanager
-def uninterrupted() -> Iterator[None]:
-    """A signal to stop takes effect when the block is over."""
-    numbers = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
-    if threading.current_thread() is not threading.main_thread():
-        numbers = []
-    held: list[int] = []
-    previous = {n: signal.signal(n, lambda number, _: held.append(number)) for n in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
-        for received in held:
-            signal.raise_signal(received)
 
 
 def _edited(repository: LocalRepository, changes: Sequence[Change]) -> set[str]:

@@ -8,27 +8,28 @@ from typing import NamedTuple
 
 from agent.chat import ModelError
 from app.errors import ExplainedError
-from app.local.exits import interruptible
+from app.local.cache import cache_directory
 from app.local.host import LocalHost
+from app.local.interrupts import interruptible
 from app.local.records import DirectoryRecords
-from app.local.repository import cache_directory
 from app.logs import redact
 from app.network_tools.tools import outside_tools
 from app.policy import Policy, capped
+from app.runs.from_settings import configured_sandboxes, connect_models, mcp_servers
 from app.runs.pipeline import Pipeline
-from app.runs.resources import Resources, configured_sandboxes, connect_models, mcp_servers
+from app.runs.resources import Resources
 from app.runs.run import Run
 from app.settings import Settings
 from sandbox.errors import SandboxError
 from verifier.baseline import DirectoryBaselines
 
 
-class Driven(NamedTuple):
+class DriveResult(NamedTuple):
     run: Run
     interrupted: bool
 
 
-def local_equipment(settings: Settings) -> Resources:
+def local_resources(settings: Settings) -> Resources:
     sandboxes = replace(configured_sandboxes(settings), host_network=True)
     # Loaded before litellm starts loading in a thread, or the two race and print stray warnings.
     _ = sandboxes.docker.engine
@@ -41,7 +42,7 @@ def local_equipment(settings: Settings) -> Resources:
     )
 
 
-def within(scope: str, resources: Resources) -> Resources:
+def scoped_to(scope: str, resources: Resources) -> Resources:
     """The resources for one repository, whose environments no other shares."""
     return replace(resources, sandboxes=replace(resources.sandboxes, scope=scope))
 
@@ -53,7 +54,9 @@ def capped_config(config: Policy, operator: Policy | None) -> Policy:
     return capped(config, operator.model_copy(update={"budget": budget}))
 
 
-def drive(run: Run, host: LocalHost, records: DirectoryRecords, resources: Resources) -> Driven:
+def drive(
+    run: Run, host: LocalHost, records: DirectoryRecords, resources: Resources
+) -> DriveResult:
     cancelled = Event()
     sandboxes = replace(resources.sandboxes, run=run.id, cancelled=cancelled)
     interrupted = False
@@ -70,7 +73,7 @@ def drive(run: Run, host: LocalHost, records: DirectoryRecords, resources: Resou
         if run.ending and run.ending.during == "work":
             with suppress(KeyboardInterrupt), interruptible(cancelled):
                 pipeline.save_work()
-        return Driven(pipeline.advance(run), interrupted)
+        return DriveResult(pipeline.advance(run), interrupted)
 
 
 def explain(error: Exception) -> str:

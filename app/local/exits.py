@@ -1,9 +1,6 @@
 """How a command ends: it returns a Result or raises CommandError, and main does the rest."""
 
-import signal
-import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from app.errors import ExplainedError
@@ -31,30 +28,3 @@ class Result(NamedTuple):
 def status_of(verdict_or_outcome: str) -> int:
     """`fixed` has no status of its own: pass the verdict."""
     return _STATUS[verdict_or_outcome]
-
-
-@contextmanager
-def interruptible(cancelled: threading.Event | None = None) -> Iterator[None]:
-    """Make every signal to stop unwind as Ctrl-C does, so that containers are removed.
-
-    `cancelled` is set first, since unwinding waits for the threads that watch it.
-    """
-
-    def interrupt(_number: int, _frame: object) -> None:
-        # A second Ctrl-C may cut the clean-up short; a supervisor that repeats itself may not.
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        if cancelled is not None:
-            cancelled.set()
-        raise KeyboardInterrupt
-
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # respect nohup
-        numbers.append(signal.SIGHUP)
-    if threading.current_thread() is not threading.main_thread():
-        numbers = []
-    previous = {number: signal.signal(number, interrupt) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)

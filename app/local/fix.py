@@ -4,16 +4,16 @@ import time
 from pathlib import Path
 
 from agent.budget import Spending, spending
-from agent.journal import JSON, Entry
-from app.local.conversation import Choices, TerminalHost
-from app.local.driver import capped_config, drive, local_equipment, within
+from agent.journal import JSON
+from app.local.driver import capped_config, drive, local_resources, scoped_to
 from app.local.exits import ERROR, INTERRUPTED, Result, status_of
 from app.local.records import DirectoryRecords
 from app.local.repository import LocalRepository
 from app.local.terminal import say
-from app.local.trace import describe
+from app.local.terminal_host import Choices, TerminalHost
+from app.local.trace import show_entry
 from app.policy import capped
-from app.runs.resources import operator_policy
+from app.runs.from_settings import operator_policy
 from app.runs.run import Request, Run
 from app.settings import load_settings
 
@@ -28,7 +28,7 @@ def run_fix(
         base_commit=repository.head,
         policy=cap(repository.policy(config), operator_policy(settings)),
     )
-    resources = within(repository.scope, local_equipment(settings))
+    resources = scoped_to(repository.scope, local_resources(settings))
     name = f"{time.strftime('%Y%m%d-%H%M%S')}-{run.id}"
     records = DirectoryRecords(settings.data_dir / "runs" / name, show_entry)
     host = TerminalHost(repository, records, choices)
@@ -43,7 +43,7 @@ def run_fix(
         "summary": run.summary or None,
         "plan": run.plan.model_dump(mode="json") if run.plan else None,
         "patch": records.patch(run).decode(errors="surrogateescape") or None,
-        "cost": cost_of(spending(records.entries())),
+        "cost": _cost(spending(records.entries())),
         "evidence": evidence.model_dump(mode="json") if evidence else None,
         "applied": host.applied,
         "records": str(records.directory),
@@ -53,12 +53,7 @@ def run_fix(
     return Result(data, INTERRUPTED if interrupted else _status(run))
 
 
-def show_entry(entry: Entry) -> None:
-    if line := describe(entry):
-        say(line)
-
-
-def cost_of(spent: Spending) -> JSON | None:
+def _cost(spent: Spending) -> JSON | None:
     """`dollars` is null for a model with no known price."""
     names = ("dollars", "steps", "input_tokens", "output_tokens", "cached_tokens")
     return {name: getattr(spent, name) for name in names} if spent.steps else None

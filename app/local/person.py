@@ -7,6 +7,8 @@ import sys
 from dataclasses import dataclass
 from typing import Literal
 
+from app.local.terminal import say
+
 PIPE_PATIENCE_SECONDS = 1.0
 _LONGEST_PIPED_LINE = 20_000
 
@@ -40,6 +42,14 @@ class Person:
         line = None if self._gone else _piped_line()
         self._gone = line is None
         return None if line is None else parse_reply(line)
+
+
+def confirm(question: str) -> bool:
+    """Ask a yes-or-no question at the terminal. With nobody there, the answer is no."""
+    if not Person().at_terminal:
+        return False
+    say(f"{question} [y/N] ", end="")
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def _ask_at_terminal(prompt: str) -> TypedAnswer:

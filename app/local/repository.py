@@ -3,25 +3,19 @@
 import hashlib
 import os
 import subprocess
-import sys
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
-from app.local.exits import CommandError, interruptible
+from app.local.cache import cache_directory
+from app.local.exits import CommandError
+from app.local.input_files import load_config
 from app.local.terminal import say
-from app.policy import Policy, PolicyError, parse_policy, read_policy
-from app.settings import Settings, load_settings
+from app.policy import Policy, PolicyError, read_policy
 from sandbox.checkpoint import Checkpoint
-from sandbox.sandboxes import Docker, Sandboxes, local_sandboxes
-from verifier.verify import DirectoryBaselines, Verifier
-
-MAX_INPUT_BYTES = 100_000_000
 
 # Set when we are started from a git hook, and they would point git at another repository.
 _GIT_LOCATIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
-_SANDBOX_SETTINGS = ("allowed_images", "container_", "workspace_")
 
 
 @dataclass(frozen=True)
@@ -111,68 +105,6 @@ def scope_of(clone: Path) -> str:
     made_at = description.stat().st_ctime_ns if description.exists() else storage.stat().st_ino
     facts = (str(storage), made_at, _git(clone, "config", "--local", "remote.origin.url"))
     return f"clone/{hashlib.sha256(ascii(facts).encode()).hexdigest()}"
-
-
-def load_config(path: Path) -> Policy:
-    try:
-        return parse_policy(read_input(path, "policy file"), str(path))
-    except PolicyError as error:
-        raise CommandError(str(error)) from error
-
-
-def read_input(path: Path, what: str) -> bytes:
-    """A file that the user named. `-` is standard input."""
-    try:
-        if str(path) == "-":
-            data = sys.stdin.buffer.read(MAX_INPUT_BYTES + 1)
-        else:
-            with path.expanduser().open("rb") as stream:
-                data = stream.read(MAX_INPUT_BYTES + 1)
-    except OSError as error:
-        raise CommandError(f"Cannot read the {what} {path}: {error.strerror}.") from error
-    if len(data) > MAX_INPUT_BYTES:
-        raise CommandError(f"The {what} {path} is over {MAX_INPUT_BYTES // 10**6} MB.")
-    return data
-
-
-def cache_directory() -> Path:
-    """Everything in it can be made again."""
-    if data := os.environ.get("PROOFPATCH_DATA_DIR"):
-        return Path(data).expanduser() / "cache"
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "proofpatch"
-
-
-@contextmanager
-def open_sandboxes(repository: LocalRepository) -> Iterator[Sandboxes]:
-    """Sandboxes that report on stderr and stop at Ctrl-C. Docker is reached on first use."""
-    settings = _sandbox_settings()
-    sandboxes = replace(
-        local_sandboxes(progress=say),
-        docker=Docker(settings.container_runtime),
-        limits=settings.limits,
-        allowed_images=settings.allowed_images,
-        scope=repository.scope,
-    )
-    with interruptible(sandboxes.cancelled):
-        yield sandboxes
-
-
-def _sandbox_settings() -> Settings:
-    """The rest keep their defaults, so that a mistake in one does not stop a command."""
-    unused = {
-        name: field.get_default(call_default_factory=True)
-        for name, field in Settings.model_fields.items()
-        if not name.startswith(_SANDBOX_SETTINGS)
-    }
-    return load_settings(**unused)
-
-
-def open_verifier(
-    sandboxes: Sandboxes, repository: LocalRepository, base: str, policy: Policy
-) -> Verifier:
-    """A verifier that remembers the base's results from one command to the next."""
-    baselines = DirectoryBaselines(cache_directory() / "baselines")
-    return Verifier(sandboxes, repository.checkpoint, base, policy, baselines, progress=say)
 
 
 def _git(directory: Path, *arguments: str) -> str | None:

@@ -1,4 +1,4 @@
-"""Printing and asking. Nothing that came from outside can move the cursor or hide text."""
+"""Prints to the terminal. Nothing that came from outside can move the cursor or hide text."""
 
 import html
 import re
@@ -18,17 +18,9 @@ _DIFF_STYLES = (
 )
 
 
-def say(message: str) -> None:
+def say(message: str, end: str = "\n") -> None:
     """Progress and notices, on stderr."""
-    print(_visible(message), file=sys.stderr, flush=True)
-
-
-def confirm(question: str) -> bool:
-    """A yes from a person at a terminal. With nobody there, the answer is no."""
-    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
-        return False
-    print(f"{_visible(question)} [y/N] ", end="", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
+    print(_visible(message), end=end, file=sys.stderr, flush=True)
 
 
 def console() -> "Console":

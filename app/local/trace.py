@@ -1,14 +1,20 @@
-"""One line of live trace for a journal entry."""
+"""Prints a run's journal entries in short, as they are written."""
 
 import json
 
 from agent.journal import JSON, Entry
+from app.local.terminal import say
 from templates.wording import head
 
 _WIDTH = 100
 
 
-def describe(entry: Entry) -> str | None:
+def show_entry(entry: Entry) -> None:
+    if line := _describe(entry):
+        say(line)
+
+
+def _describe(entry: Entry) -> str | None:
     data = entry.data
     match entry.kind:
         case "run.progress":

@@ -9,7 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from agent.scripted import call
-from app.local.repository import cache_directory
+from app.local.cache import cache_directory
 from benchmarks.speed.row import Row, ratio
 from benchmarks.speed.stage import open_stage
 from sandbox.runner import RUNNER

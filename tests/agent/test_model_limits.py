@@ -23,7 +23,7 @@ from agent.stops import Failed, Finished
 from agent.tools.commands import Shell
 from app.doctor.model import check_model
 from app.logs import configure_logs, redact
-from app.runs.resources import connect_models
+from app.runs.from_settings import connect_models
 from app.settings import BadSettings, load_settings
 from tests.support import providers
 from tests.support.journal import MemoryJournal

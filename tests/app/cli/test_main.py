@@ -10,7 +10,8 @@ import pytest
 
 from app.cli import main
 from app.local import terminal
-from app.local.exits import CommandError, Result, interruptible, status_of
+from app.local.exits import CommandError, Result, status_of
+from app.local.interrupts import interruptible
 from sandbox.errors import EngineUnavailable
 
 PROGRAM = Path(sys.executable).with_name("proofpatch")

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from app.local.apply import CannotApply, apply_change, check_applies, uninterrupted
-from app.local.exits import interruptible
+from app.local.apply import CannotApply, apply_change, check_applies
+from app.local.interrupts import interruptible, uninterrupted
 from app.local.repository import open_repository
 from sandbox.checkpoint import EXECUTABLE, SYMLINK, File
 from tests.support.repos import edit, git, make_repo

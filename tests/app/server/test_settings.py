@@ -12,7 +12,7 @@ from app.demo.github.auth import app_key_pem
 from app.errors import ExplainedError
 from app.keys import Credentials, read_credentials, signing_key, store_credentials
 from app.logs import configure_logs, redact
-from app.runs.resources import configured_sandboxes
+from app.runs.from_settings import configured_sandboxes
 from app.server.backend import Backend
 from app.server.server import listen
 from app.server.services import Services

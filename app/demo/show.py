@@ -1,4 +1,4 @@
-"""Stages the demo, and shows in the terminal what a maintainer would see on GitHub."""
+"""Runs the demo, and shows in the terminal what a maintainer would see on GitHub."""
 
 import logging
 import tempfile
@@ -19,11 +19,12 @@ from app.demo.github.driver import Files
 from app.demo.github.state import Comment
 from app.demo.maintainer import Maintainer
 from app.demo.server import DemoServer, start_demo_server
+from app.local.cache import cache_directory
 from app.local.exits import CommandError, Result, status_of
-from app.local.issue_file import read_issue
-from app.local.repository import cache_directory, load_config, open_repository
+from app.local.input_files import load_config, read_issue
+from app.local.repository import open_repository
 from app.local.terminal import console, print_diff, print_markdown, say
-from app.local.trace import describe
+from app.local.trace import show_entry
 from app.logs import configure_logs
 from app.runs.run import Run
 from app.settings import load_settings
@@ -34,7 +35,7 @@ _MARKS = {"success": ("✓", "green"), "failure": ("✗", "red")}
 _OUTAGE_SECONDS = 4
 
 
-class Show:
+class Demo:
     def __init__(
         self, repo: Path | None, issue: Path | None, config: Path | None, *, quiet: bool
     ) -> None:
@@ -59,7 +60,7 @@ class Show:
             if self._model
             else "The model is scripted: it replays fixed steps. PROOFPATCH_MODEL names a real one."
         )
-        with self._stage(with_pages=stay, separately=bool(restart_after)) as server:
+        with self._server(with_pages=stay, separately=bool(restart_after)) as server:
             hosted = server.hub.create_repository("demo/project", self._source, private=True)
             maintainer = Maintainer(
                 server, hosted, self._show_comment, _tracer(server, restart_after)
@@ -89,7 +90,7 @@ class Show:
         )
 
     @contextmanager
-    def _stage(self, *, with_pages: bool, separately: bool) -> Iterator[DemoServer]:
+    def _server(self, *, with_pages: bool, separately: bool) -> Iterator[DemoServer]:
         configure_logs("text", logging.ERROR)
         with tempfile.TemporaryDirectory(prefix="proofpatch-demo-") as folder, StandIn() as hub:
             # The state is thrown away. Only images and the base's test results are shared.
@@ -149,8 +150,7 @@ def _tracer(server: DemoServer, restart_after: int | None) -> Callable[[Entry], 
     replies = count(1)
 
     def trace(entry: Entry) -> None:
-        if line := describe(entry):
-            say(line)
+        show_entry(entry)
         if server.separate and entry.kind == "reply" and next(replies) == restart_after:
             killed, started = server.separate.restart()
             say(f"The server, process {killed}, was killed. Process {started} carries on.")

@@ -6,8 +6,9 @@ from contextlib import redirect_stdout
 from dataclasses import dataclass
 
 from agent.budget import spending
-from app.local.apply import CannotApply, apply_change, check_applies, uninterrupted
+from app.local.apply import CannotApply, apply_change, check_applies
 from app.local.host import LocalHost
+from app.local.interrupts import uninterrupted
 from app.local.person import Person, TypedAnswer
 from app.local.records import DirectoryRecords
 from app.local.repository import LocalRepository

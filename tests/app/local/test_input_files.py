@@ -1,6 +1,6 @@
 import pytest
 
-from app.local.issue_file import split_issue
+from app.local.input_files import split_issue
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])

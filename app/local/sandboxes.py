@@ -1,0 +1,44 @@
+"""Opens sandboxes and verifiers on the user's own machine."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from app.local.cache import cache_directory
+from app.local.interrupts import interruptible
+from app.local.repository import LocalRepository
+from app.local.terminal import say
+from app.policy import Policy
+from app.runs.from_settings import configured_sandboxes
+from app.settings import Settings, load_settings
+from sandbox.sandboxes import Sandboxes
+from verifier.verify import DirectoryBaselines, Verifier
+
+_SANDBOX_SETTINGS = ("allowed_images", "container_", "workspace_")
+
+
+@contextmanager
+def open_sandboxes(repository: LocalRepository) -> Iterator[Sandboxes]:
+    """Sandboxes that report on stderr and stop at Ctrl-C. Docker is reached on first use."""
+    configured = configured_sandboxes(_sandbox_settings())
+    sandboxes = replace(configured, host_network=True, progress=say, scope=repository.scope)
+    with interruptible(sandboxes.cancelled):
+        yield sandboxes
+
+
+def _sandbox_settings() -> Settings:
+    """The rest keep their defaults, so that a mistake in one does not stop a command."""
+    unused = {
+        name: field.get_default(call_default_factory=True)
+        for name, field in Settings.model_fields.items()
+        if not name.startswith(_SANDBOX_SETTINGS)
+    }
+    return load_settings(**unused)
+
+
+def open_verifier(
+    sandboxes: Sandboxes, repository: LocalRepository, base: str, policy: Policy
+) -> Verifier:
+    """A verifier that remembers the base's results from one command to the next."""
+    baselines = DirectoryBaselines(cache_directory() / "baselines")
+    return Verifier(sandboxes, repository.checkpoint, base, policy, baselines, progress=say)

@@ -1,0 +1,70 @@
+"""Builds models, sandboxes, policy and MCP servers from the operator's settings."""
+
+import gc
+import os
+import threading
+from functools import cache
+
+from pydantic import TypeAdapter, ValidationError
+
+from agent.chat import Models
+from agent.model import connect, load_litellm
+from app.network_tools.remote import McpServer
+from app.policy import Policy, PolicyError, parse_policy
+from app.settings import PREFIX, BadSettings, Settings
+from sandbox.registries import Registries
+from sandbox.sandboxes import Docker, Sandboxes
+
+
+def connect_models(settings: Settings) -> Models:
+    if settings.model is None:
+        raise BadSettings(f"No model is configured. Set {PREFIX}MODEL to a litellm name.")
+    # The import takes seconds, which can pass while the environment is being built.
+    threading.Thread(target=_import_model_client, daemon=True).start()
+    return connect(
+        settings.model,
+        settings.model_api_base,
+        settings.litellm_options,
+        plan=settings.plan_model,
+        work=settings.work_model,
+        repair=settings.repair_model,
+        review=settings.review_model,
+        fallback=settings.fallback_model,
+    )
+
+
+@cache
+def _import_model_client() -> None:
+    load_litellm()
+    # Its objects never die, and each full collection would stop every thread to look through them.
+    gc.freeze()
+
+
+def configured_sandboxes(settings: Settings) -> Sandboxes:
+    return Sandboxes(
+        Docker(settings.container_runtime),
+        settings.limits,
+        Registries.from_environment(os.environ),
+        host_network=settings.setup_host_network,
+        allowed_images=settings.allowed_images,
+    )
+
+
+def operator_policy(settings: Settings) -> Policy | None:
+    if settings.policy is None:
+        return None
+    try:
+        return parse_policy(settings.policy.read_bytes(), str(settings.policy))
+    except (OSError, PolicyError) as error:
+        raise BadSettings(f"{PREFIX}POLICY: {error}") from error
+
+
+def mcp_servers(settings: Settings) -> list[McpServer]:
+    if settings.mcp_servers is None:
+        return []
+    try:
+        return TypeAdapter(list[McpServer]).validate_json(settings.mcp_servers.get_secret_value())
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"]))
+        raise BadSettings(f"{PREFIX}MCP_SERVERS {where}: {first['msg']}") from None

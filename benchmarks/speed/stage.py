@@ -13,7 +13,7 @@ from pathlib import Path
 
 import httpx
 
-from app.demo.github import StandIn
+from tests.support.github import StandIn
 from tests.support.model import ModelServer
 
 PROOFPATCH = str(Path(sys.executable).with_name("proofpatch"))

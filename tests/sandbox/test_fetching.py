@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from app.demo.github import StandIn
 from sandbox.checkpoint import Busy, Checkpoint
 from sandbox.errors import Cancelled, FetchFailed
 from sandbox.git import Patience
+from tests.support.github import StandIn
 from tests.support.repos import make_repo
 from tests.support.stalls import endless_server, fetchers
 

@@ -14,11 +14,11 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from app.demo.github import StandIn
 from app.settings import PREFIX, load_settings
 from app.store.database import Database
 from sandbox.engine import Engine
 from sandbox.sandboxes import ENVIRONMENT_LABEL, OWNER_LABEL
+from tests.support.github import StandIn
 from tests.support.model import ModelServer, finish, plan, shell
 from tests.support.postgres import reserved_port
 

@@ -13,13 +13,13 @@ from pathlib import Path
 import pytest
 
 from agent.model import connect
-from app.demo.github import StandIn
 from app.demo.scenario import BODY, TITLE, sample_files
 from app.demo.server import start_demo_server
 from app.runs.host import patch_name
 from app.store import runs
 from app.store.records import read_document, read_entries, read_evidence
 from sandbox.sandboxes import OWNER_LABEL
+from tests.support.github import StandIn
 from tests.support.model import ModelServer, finish, plan, review, shell
 from tests.support.openapi import assert_conforms
 from tests.support.repos import make_repo, patch_against

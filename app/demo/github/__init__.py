@@ -2,6 +2,5 @@
 
 from app.demo.github.driver import HostedRepository
 from app.demo.github.stand_in import StandIn
-from app.demo.github.state import Refusal
 
-__all__ = ["HostedRepository", "Refusal", "StandIn"]
+__all__ = ["HostedRepository", "StandIn"]

@@ -1,4 +1,4 @@
-"""What happens in a repository, whether the App or a person does it, and the webhooks it sends."""
+"""Changes to a repository, by the App or by a person, and the webhooks that they send."""
 
 import re
 from collections.abc import Iterable
@@ -7,7 +7,7 @@ from app.demo.github import payloads
 from app.demo.github.git import GitFailed
 from app.demo.github.state import (
     Comment,
-    Installation,
+    GitHubState,
     Issue,
     Json,
     Pull,
@@ -16,7 +16,6 @@ from app.demo.github.state import (
     Repo,
     Review,
     WorkflowRun,
-    World,
     invalid,
     now,
 )
@@ -37,51 +36,36 @@ def check_comment(body: str) -> None:
     check_length("Body", body, 262_144, in_bytes=True)
 
 
-def announce_installation(
-    world: World, installed: Installation, event: str, action: str, **details: object
-) -> None:
-    shown = {"installation": payloads.installation(world, installed)}
-    sender = {"sender": payloads.user(world, installed.owner)}
-    world.send(event, {"action": action, **shown, **sender, **details})
-
-
-def install(world: World, repo: Repo) -> Installation:
-    installed = next((i for i in world.installations.values() if i.owner == repo.owner), None)
-    if not installed:
-        installed = Installation(world.new_id(), repo.owner)
-        world.installations[installed.id] = installed
-    installed.repository_ids.add(repo.id)
-    return installed
-
-
 class Activity:
-    """One actor in one repository. The caller holds the world's lock."""
+    """Changes one repository as one actor. The caller must hold `GitHubState.lock`."""
 
-    def __init__(self, world: World, repo: Repo, actor: str) -> None:
-        self._world, self._repo, self._actor = world, repo, actor
-        self.show = payloads.Payloads(world, repo)
+    def __init__(self, github: GitHubState, repo: Repo, actor: str) -> None:
+        self._github, self._repo, self._actor = github, repo, actor
+        self.render = payloads.Payloads(github, repo)
 
-    def announce(self, event: str, action: str | None, **details: object) -> None:
-        installed = self._world.installation_of(self._repo)
-        if installed and not installed.suspended and event in self._world.app.events:
+    def send_webhook(self, event: str, action: str | None, **details: object) -> None:
+        installed = self._github.installation_of(self._repo)
+        if installed and not installed.suspended and event in self._github.app.events:
             context = {
-                "repository": self.show.repository(),
+                "repository": self.render.repository(),
                 "installation": payloads.ids(installed.id),
-                "sender": payloads.user(self._world, self._actor),
+                "sender": payloads.user(self._github, self._actor),
             }
-            self._world.send(event, ({"action": action} if action else {}) | details | context)
+            self._github.send(event, ({"action": action} if action else {}) | details | context)
 
-    def announce_change(self, issue: Issue, action: str, **details: object) -> None:
+    def send_issue_webhook(self, issue: Issue, action: str, **details: object) -> None:
         if isinstance(issue, Pull):
-            pull = self.show.pull(issue)
-            self.announce("pull_request", action, number=issue.number, pull_request=pull, **details)
+            pull = self.render.pull(issue)
+            self.send_webhook(
+                "pull_request", action, number=issue.number, pull_request=pull, **details
+            )
         else:
-            self.announce("issues", action, issue=self.show.issue(issue), **details)
+            self.send_webhook("issues", action, issue=self.render.issue(issue), **details)
 
     def open_issue(self, title: str, body: str | None) -> Issue:
-        issue = Issue(self._world.new_id(), len(self._repo.issues) + 1, self._actor, title, body)
+        issue = Issue(self._github.new_id(), len(self._repo.issues) + 1, self._actor, title, body)
         self._repo.issues[issue.number] = issue
-        self.announce_change(issue, "opened")
+        self.send_issue_webhook(issue, "opened")
         return issue
 
     def edit(self, issue: Issue, title: str | None, body: str | None) -> None:
@@ -93,7 +77,7 @@ class Activity:
         if body is not None and body != issue.body:
             changes["body"], issue.body = {"from": issue.body}, body
         if changes:
-            self.announce_change(issue, "edited", changes=changes)
+            self.send_issue_webhook(issue, "edited", changes=changes)
 
     def set_state(self, issue: Issue, state: str) -> None:
         if issue.state == state:
@@ -107,28 +91,31 @@ class Activity:
             self._check_no_other_pull(issue.head_branch, issue.base_branch)
             self.set_pull_head(issue, head)
         issue.state = state
-        self.announce_change(issue, "closed" if state == "closed" else "reopened")
+        self.send_issue_webhook(issue, "closed" if state == "closed" else "reopened")
 
     def comment(self, number: int, body: str) -> Comment:
         check_comment(body)
-        comment = Comment(self._world.new_id(), self._repo.issue(number).number, self._actor, body)
+        comment = Comment(self._github.new_id(), self._repo.issue(number).number, self._actor, body)
         self._repo.comments[comment.id] = comment
-        self.announce_comment(comment, "created")
+        self.send_comment_webhook(comment, "created")
         return comment
 
     def edit_comment(self, comment: Comment, body: str) -> None:
         check_comment(body)
         before, comment.body, comment.updated_at = comment.body, body, now()
-        self.announce_comment(comment, "edited", changes={"body": {"from": before}})
+        self.send_comment_webhook(comment, "edited", changes={"body": {"from": before}})
 
-    def announce_comment(self, comment: Comment, action: str, **details: object) -> None:
-        issue, shown = self.show.issue(self._repo.issue(comment.number)), self.show.comment(comment)
-        self.announce("issue_comment", action, issue=issue, comment=shown, **details)
+    def send_comment_webhook(self, comment: Comment, action: str, **details: object) -> None:
+        issue, shown = (
+            self.render.issue(self._repo.issue(comment.number)),
+            self.render.comment(comment),
+        )
+        self.send_webhook("issue_comment", action, issue=issue, comment=shown, **details)
 
-    def announce_review(self, review: Review, action: str) -> None:
-        shown = self.show.review(review) | {"state": review.state, "body": review.body or None}
-        pull = self.show.listed_pull(self._repo.pull(review.number))
-        self.announce("pull_request_review", action, review=shown, pull_request=pull)
+    def send_review_webhook(self, review: Review, action: str) -> None:
+        shown = self.render.review(review) | {"state": review.state, "body": review.body or None}
+        pull = self.render.listed_pull(self._repo.pull(review.number))
+        self.send_webhook("pull_request_review", action, review=shown, pull_request=pull)
 
     def label(self, issue: Issue, names: Iterable[str]) -> None:
         for asked in names:
@@ -137,7 +124,7 @@ class Activity:
             self._repo.label_colours.setdefault(name, "ededed")
             if name not in issue.labels:
                 issue.labels.append(name)
-                self.announce_change(issue, "labeled", label=self.show.label(name))
+                self.send_issue_webhook(issue, "labeled", label=self.render.label(name))
 
     def open_pull(
         self,
@@ -162,7 +149,7 @@ class Activity:
         check_length("title", title, 256)
         check_length("body", body, 65_536)
         pull = Pull(
-            *(self._world.new_id(), len(repo.issues) + 1, self._actor, title, body),
+            *(self._github.new_id(), len(repo.issues) + 1, self._actor, title, body),
             head_branch=branch,
             base_branch=base,
             draft=draft,
@@ -170,7 +157,7 @@ class Activity:
         )
         repo.issues[pull.number] = pull
         self.set_pull_head(pull, head_sha)
-        self.announce_change(pull, "opened")
+        self.send_issue_webhook(pull, "opened")
         return pull
 
     def _check_no_other_pull(self, branch: str, base: str) -> None:
@@ -186,13 +173,13 @@ class Activity:
         if not self._repo.git.is_ancestor(before, sha):
             self._note_force_push(pull, sha)
         self.set_pull_head(pull, sha)
-        self.announce_change(pull, "synchronize", before=before, after=sha)
+        self.send_issue_webhook(pull, "synchronize", before=before, after=sha)
 
     def _note_force_push(self, pull: Pull, sha: str) -> None:
-        """If the patch is the same, GitHub says that the old head's reviews were of the new one."""
+        """Record the event. As on GitHub, reviews move to the new head if the patch is the same."""
         base = self._repo.branches[pull.base_branch]
         pull.events.append(
-            PullEvent(self._world.new_id(), "head_ref_force_pushed", self._actor, sha)
+            PullEvent(self._github.new_id(), "head_ref_force_pushed", self._actor, sha)
         )
         if self._patch_id(pull.base_sha, pull.head_sha) == self._patch_id(base, sha):
             for review in self._repo.reviews.values():
@@ -205,30 +192,26 @@ class Activity:
             return head.encode()
         return git.run("patch-id", "--stable", stdin=git.run("diff", f"{base}...{head}"))
 
-    def set_base(self, pull: Pull, branch: str) -> None:
-        changes = {"base": {"ref": {"from": pull.base_branch}, "sha": {"from": pull.base_sha}}}
-        pull.base_branch, pull.base_sha = branch, self._repo.branches[branch]
-        pull.events.append(PullEvent(self._world.new_id(), "base_ref_changed", self._actor))
-        self.announce_change(pull, "edited", changes=changes)
-
     def set_branch(self, branch: str, sha: str) -> None:
         repo = self._repo
         if (before := repo.branches.get(branch)) == sha:
             return
         try:
             repo.git.run("update-ref", f"refs/heads/{branch}", sha)
-        except GitFailed as error:  # a bad name, or a/b beside a
+        except GitFailed as error:  # an invalid name, or `a/b` where a branch `a` exists
             raise Refusal(422, f"Reference update failed: {error}") from None
         repo.branches[branch] = sha
         forced = before is not None and not repo.git.is_ancestor(before, sha)
-        self.announce("push", None, ref=f"refs/heads/{branch}", after=sha, forced=forced)
-        self.announce("check_suite", "requested", check_suite=self.show.check_suite(sha))
+        self.send_webhook("push", None, ref=f"refs/heads/{branch}", after=sha, forced=forced)
+        self.send_webhook("check_suite", "requested", check_suite=self.render.check_suite(sha))
         for pull in repo.open_pulls_from(branch):
             self.synchronize(pull, sha)
         if not _SKIP_CI.search(repo.git.commit(sha).message):
-            run = WorkflowRun(self._world.new_id(), sha, branch)
+            run = WorkflowRun(self._github.new_id(), sha, branch)
             repo.workflow_runs[run.id] = run
-            self.announce("workflow_run", "requested", workflow_run=self.show.workflow_run(run))
+            self.send_webhook(
+                "workflow_run", "requested", workflow_run=self.render.workflow_run(run)
+            )
 
     def delete_branch(self, branch: str) -> None:
         if branch == self._repo.default_branch:

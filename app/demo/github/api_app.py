@@ -1,4 +1,4 @@
-"""The API for the App itself: identity, tokens, deliveries and manifest conversion."""
+"""The API for the App itself: identity, installations, tokens and deliveries."""
 
 import secrets
 import time
@@ -6,56 +6,56 @@ from datetime import timedelta
 
 from app.demo.github import auth, payloads
 from app.demo.github.calls import Answer, Call, Operation
-from app.demo.github.state import Json, Refusal, Token, not_found, now
+from app.demo.github.state import Json, Refusal, Token, now
 from app.demo.github.webhooks import Delivery
 
 
 def get_app(call: Call) -> Answer:
-    return Answer(payloads.app(call.world))
+    return Answer(payloads.app(call.github))
 
 
 def list_installations(call: Call) -> Answer:
-    installations = list(call.world.installations.values())
-    return call.page(installations, lambda found: payloads.installation(call.world, found))
+    installations = list(call.github.installations.values())
+    return call.page(installations, lambda found: payloads.installation(call.github, found))
 
 
 def create_token(call: Call) -> Answer:
-    world, installed = call.world, call.named(call.world.installations)
+    github, installed = call.github, call.look_up(call.github.installations)
     if installed.suspended:
         raise Refusal(403, "This installation has been suspended")
     repository_ids = call.body.get("repository_ids")
     for name in call.body.get("repositories", []):
-        named = world.names.get(f"{installed.owner}/{name}".lower())
+        named = github.names.get(f"{installed.owner}/{name}".lower())
         repository_ids = [*(repository_ids or []), named.id if named else 0]
     if not installed.repository_ids.issuperset(repository_ids or []):
         raise Refusal(
             422, "There is at least one repository that does not exist or is not accessible."
         )
-    permissions = {"metadata": "read"} | (call.body.get("permissions") or world.app.permissions)
-    if not all(auth.grants(world.app.permissions, *asked) for asked in permissions.items()):
+    permissions = {"metadata": "read"} | (call.body.get("permissions") or github.app.permissions)
+    if not all(auth.grants(github.app.permissions, *asked) for asked in permissions.items()):
         raise Refusal(422, "The permissions requested are not granted to this installation.")
-    secret = f"ghs_{world.app.id}_" + ".".join(secrets.token_urlsafe(n) for n in (27, 285, 64))
-    expires_at, known_from = now() + timedelta(hours=1), time.monotonic() + world.token_lag
+    secret = f"ghs_{github.app.id}_" + ".".join(secrets.token_urlsafe(n) for n in (27, 285, 64))
+    expires_at, known_from = now() + timedelta(hours=1), time.monotonic() + github.token_lag
     token = Token(installed.id, repository_ids, permissions, expires_at, known_from)
-    world.tokens[secret] = token
-    expiry = payloads.stamp(token.expires_at)
+    github.tokens[secret] = token
+    expiry = payloads.timestamp(token.expires_at)
     answer: Json = {"token": secret, "expires_at": expiry, "permissions": permissions}
     if repository_ids:
-        reached = (payloads.Payloads(world, world.repos[each]) for each in repository_ids)
+        reached = (payloads.Payloads(github, github.repos[each]) for each in repository_ids)
         answer["repositories"] = [each.repository() for each in reached]
     return Answer(answer, 201)
 
 
 def list_repositories(call: Call) -> Answer:
     assert call.token
-    repos = [call.world.repos[found] for found in auth.reachable(call.world, call.token)]
+    repos = [call.github.repos[found] for found in auth.reachable(call.github, call.token)]
     return call.page(
-        repos, lambda repo: payloads.Payloads(call.world, repo).repository(), key="repositories"
+        repos, lambda repo: payloads.Payloads(call.github, repo).repository(), key="repositories"
     )
 
 
 def get_hook_config(call: Call) -> Answer:
-    url = call.world.app.webhook_url
+    url = call.github.app.webhook_url
     config = {"content_type": "json", "insecure_ssl": "0", "secret": "********"}
     return Answer(config | {"url": url} if url else config)
 
@@ -69,28 +69,9 @@ def list_deliveries(call: Call) -> Answer:
 
 
 def redeliver(call: Call) -> Answer:
-    delivery = call.named({delivery.id: delivery for delivery in call.webhooks.deliveries})
+    delivery = call.look_up({delivery.id: delivery for delivery in call.webhooks.deliveries})
     call.webhooks.redeliver(delivery.webhook)
     return Answer({}, 202)
-
-
-def convert_manifest(call: Call) -> Answer:
-    """The stand-in has one App, which takes on the manifest's settings."""
-    registration = call.world.unconverted.pop(call.path["code"], None)
-    if not registration:
-        raise not_found()
-    app, manifest = call.world.app, registration.manifest
-    app.name, app.owner = manifest["name"], registration.owner
-    app.permissions = {"metadata": "read"} | manifest.get("default_permissions", {})
-    app.events = manifest.get("default_events", [])
-    app.webhook_url = manifest.get("hook_attributes", {}).get("url")
-    app.setup_url = manifest.get("setup_url")
-    credentials = {
-        "client_secret": secrets.token_hex(20),
-        "webhook_secret": app.webhook_secret if app.webhook_url else None,
-        "pem": app.private_key,
-    }
-    return Answer(payloads.app(call.world) | credentials, 201)
 
 
 def _delivery(delivery: Delivery) -> Json:
@@ -99,7 +80,7 @@ def _delivery(delivery: Delivery) -> Json:
     return {
         "id": delivery.id,
         "guid": webhook.guid,
-        "delivered_at": payloads.stamp(delivery.delivered_at),
+        "delivered_at": payloads.timestamp(delivery.delivered_at),
         "redelivery": delivery.redelivery,
         "duration": 0.0,
         "status": "OK" if 200 <= code < 300 else failure,
@@ -118,6 +99,5 @@ OPERATIONS = (
     Operation("GET", "/app/hook/config", "app", get_hook_config),
     Operation("GET", "/app/hook/deliveries", "app", list_deliveries),
     Operation("POST", "/app/hook/deliveries/{id:int}/attempts", "app", redeliver),
-    Operation("POST", "/app-manifests/{code}/conversions", "nothing", convert_manifest),
     Operation("GET", "/installation/repositories", "metadata=read", list_repositories),
 )

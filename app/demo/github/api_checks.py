@@ -2,30 +2,33 @@
 
 import secrets
 
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+
 from app.demo.github.activity import check_length
 from app.demo.github.api_git import known_commit
 from app.demo.github.calls import REPO, Answer, Call, Operation
-from app.demo.github.state import CheckRun, Json, invalid
+from app.demo.github.state import CheckRun, GitHubState, Json, Refusal, invalid
 
 
 def create_check(call: Call) -> Answer:
-    sha = known_commit(call.repo, call.given("head_sha")).sha
-    run = CheckRun(call.world.new_id(), sha, call.given("name"))
+    sha = known_commit(call.repo, call.required("head_sha")).sha
+    run = CheckRun(call.github.new_id(), sha, call.required("name"))
     _apply(call.body, run)
     call.repo.check_runs[run.id] = run
-    shown = call.show.check_run(run)
-    call.act.announce("check_run", "created", check_run=shown)
+    shown = call.render.check_run(run)
+    call.activity.send_webhook("check_run", "created", check_run=shown)
     if run.conclusion:
-        call.act.announce("check_run", "completed", check_run=shown)
+        call.activity.send_webhook("check_run", "completed", check_run=shown)
     return Answer(shown, 201)
 
 
 def update_check(call: Call) -> Answer:
-    run = call.named(call.repo.check_runs)
+    run = call.look_up(call.repo.check_runs)
     _apply(call.body, run)
     if call.body.get("conclusion"):
-        call.act.announce("check_run", "completed", check_run=call.show.check_run(run))
-    return Answer(call.show.check_run(run))
+        call.activity.send_webhook("check_run", "completed", check_run=call.render.check_run(run))
+    return Answer(call.render.check_run(run))
 
 
 def _apply(body: Json, run: CheckRun) -> None:
@@ -68,28 +71,38 @@ def list_checks(call: Call) -> Answer:
     runs = call.repo.check_runs.values() if everything else call.repo.shown_checks(sha).values()
     name = call.query.get("check_name")
     listed = [run for run in runs if run.head_sha == sha and name in (None, run.name)]
-    return call.page(listed[::-1], call.show.check_run, key="check_runs")
+    return call.page(listed[::-1], call.render.check_run, key="check_runs")
 
 
 def list_annotations(call: Call) -> Answer:
-    run = call.named(call.repo.check_runs)
+    run = call.look_up(call.repo.check_runs)
 
     def show(annotation: Json) -> Json:
         blank: Json = dict.fromkeys(("start_column", "end_column", "title", "raw_details"))
-        link = f"{call.show.web}/blob/{run.head_sha}/{annotation['path']}"
+        link = f"{call.render.web}/blob/{run.head_sha}/{annotation['path']}"
         return blank | annotation | {"blob_href": link}
 
     return call.page(run.annotations, show)
 
 
 def list_jobs(call: Call) -> Answer:
-    return call.page([call.named(call.repo.workflow_runs)], call.show.job, key="jobs")
+    return call.page([call.look_up(call.repo.workflow_runs)], call.render.job, key="jobs")
 
 
 def redirect_to_log(call: Call) -> Answer:
     signature = secrets.token_hex(16)
-    call.world.log_links[signature] = call.named(call.repo.workflow_runs).log
-    return Answer(status=302, headers={"Location": f"{call.world.url}/_logs/{signature}"})
+    call.github.log_links[signature] = call.look_up(call.repo.workflow_runs).log
+    return Answer(status=302, headers={"Location": f"{call.github.url}/_logs/{signature}"})
+
+
+def download_log(github: GitHubState, request: Request, _body: bytes) -> Response:
+    signature = request.path_params["signature"]
+    if signature not in github.log_links or "authorization" in request.headers:
+        raise Refusal(403, "This link works once, and takes no credentials.")
+    if (log := github.log_links.pop(signature)) is None:
+        missing = "<Error><Code>BlobNotFound</Code></Error>"
+        return Response(missing, 404, media_type="application/xml")
+    return PlainTextResponse(log)
 
 
 OPERATIONS = (

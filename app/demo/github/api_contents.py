@@ -12,8 +12,8 @@ def get_tree(call: Call) -> Answer:
     depth = ["-r", "-t"] if recursive else []
     listing = _read(call, "ls-tree", "-z", "-l", *depth, "--end-of-options", sha)
     entries = [_entry(line) for line in listing.decode(errors="replace").split("\0")[:-1]]
-    shown = entries[: call.world.most_tree_entries] if recursive else entries
-    url = f"{call.show.api}/git/trees/{sha}"
+    shown = entries[: call.github.most_tree_entries] if recursive else entries
+    url = f"{call.render.api}/git/trees/{sha}"
     return Answer({"sha": sha, "url": url, "tree": shown, "truncated": len(shown) < len(entries)})
 
 
@@ -23,7 +23,7 @@ def get_blob(call: Call) -> Answer:
     blob = {
         "sha": sha,
         "node_id": f"N_{sha}",
-        "url": f"{call.show.api}/git/blobs/{sha}",
+        "url": f"{call.render.api}/git/blobs/{sha}",
         "size": len(data),
         "encoding": "base64",
         "content": base64.encodebytes(data).decode(),  # in short lines, as GitHub sends it

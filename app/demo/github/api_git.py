@@ -1,4 +1,4 @@
-"""The Git Data API, and the rules that guard branches."""
+"""The Git Data API, and the rulesets that protect branches."""
 
 import base64
 import re
@@ -41,16 +41,16 @@ def _check_may_change_workflows(call: Call) -> None:
 
 def create_blob(call: Call) -> Answer:
     _check_not_empty(call.repo)
-    text = call.given("content")
+    text = call.required("content")
     content = base64.b64decode(text) if call.body.get("encoding") == "base64" else text.encode()
     if len(content) > _BLOB_BYTES:
         raise Refusal(422, "Sorry, your input was too large to process.")
     sha = call.repo.git.write("blob", content)
-    return Answer({"sha": sha, "url": f"{call.show.api}/git/blobs/{sha}"}, 201)
+    return Answer({"sha": sha, "url": f"{call.render.api}/git/blobs/{sha}"}, 201)
 
 
 def create_tree(call: Call) -> Answer:
-    git, base, items = call.repo.git, call.body.get("base_tree"), call.given("tree")
+    git, base, items = call.repo.git, call.body.get("base_tree"), call.required("tree")
     _check_not_empty(call.repo)
     if not items:
         raise Refusal(422, "Invalid tree info")
@@ -66,7 +66,7 @@ def create_tree(call: Call) -> Answer:
         {"path": path, "mode": mode, "type": kind, "sha": entry}
         for path, (mode, kind, entry) in git.entries(sha, recursive=False).items()
     ]
-    url = f"{call.show.api}/git/trees/{sha}"
+    url = f"{call.render.api}/git/trees/{sha}"
     return Answer({"sha": sha, "url": url, "tree": entries, "truncated": False}, 201)
 
 
@@ -86,21 +86,21 @@ def _change(call: Call, item: Json) -> tuple[str, str, str | None]:
 
 
 def create_commit(call: Call) -> Answer:
-    repo, tree = call.repo, call.given("tree")
+    repo, tree = call.repo, call.required("tree")
     _check_tree(repo, tree)
     parents = [known_commit(repo, sha).sha for sha in call.body.get("parents", [])]
     signed = not {"author", "committer", "signature"}.intersection(call.body)
-    author = call.body.get("author", {}).get("name", call.world.app.bot)
-    sha = repo.git.write_commit(call.given("message"), tree, parents, author, on_web=signed)
+    author = call.body.get("author", {}).get("name", call.github.app.bot)
+    sha = repo.git.write_commit(call.required("message"), tree, parents, author, on_web=signed)
     if signed:
         repo.signed.add(sha)
-    return Answer(call.show.git_commit(repo.git.commit(sha)), 201)
+    return Answer(call.render.git_commit(repo.git.commit(sha)), 201)
 
 
 def get_commit(call: Call) -> Answer:
     _check_not_empty(call.repo)
     sha = call.repo.branches.get(call.path["sha"], call.path["sha"])
-    return Answer(call.show.commit(known_commit(call.repo, sha)))
+    return Answer(call.render.commit(known_commit(call.repo, sha)))
 
 
 def compare(call: Call) -> Answer:
@@ -111,17 +111,17 @@ def compare(call: Call) -> Answer:
         raise Refusal(404, f"No common ancestor between {base} and {head}.") from None
     ahead, behind = git.commits_between(base, head), git.commits_between(head, base)
     status = ("identical", "ahead", "behind", "diverged")[bool(ahead) + 2 * bool(behind)]
-    url = f"{call.show.web}/compare/{call.path['basehead']}"
+    url = f"{call.render.web}/compare/{call.path['basehead']}"
     return Answer(
         dict.fromkeys(("url", "html_url", "permalink_url", "diff_url", "patch_url"), url)
         | {
-            "base_commit": call.show.commit(git.commit(base)),
-            "merge_base_commit": call.show.commit(git.commit(merge_base)),
+            "base_commit": call.render.commit(git.commit(base)),
+            "merge_base_commit": call.render.commit(git.commit(merge_base)),
             "status": status,
             "ahead_by": len(ahead),
             "behind_by": len(behind),
             "total_commits": len(ahead),
-            "commits": [call.show.commit(commit) for commit in ahead[: call.page_size]],
+            "commits": [call.render.commit(commit) for commit in ahead[: call.page_size]],
         }
     )
 
@@ -130,13 +130,13 @@ def get_ref(call: Call) -> Answer:
     _check_not_empty(call.repo)
     if call.path["branch"] not in call.repo.branches:
         raise not_found()
-    return Answer(call.show.ref(call.path["branch"]))
+    return Answer(call.render.ref(call.path["branch"]))
 
 
 def create_ref(call: Call) -> Answer:
-    repo, ref = call.repo, call.given("ref")
+    repo, ref = call.repo, call.required("ref")
     _check_not_empty(repo)
-    branch, sha = ref.removeprefix("refs/heads/"), known_commit(repo, call.given("sha")).sha
+    branch, sha = ref.removeprefix("refs/heads/"), known_commit(repo, call.required("sha")).sha
     if branch == ref:
         raise Refusal(422, f"{ref} is not a valid ref name.")
     if branch in repo.branches:
@@ -145,27 +145,27 @@ def create_ref(call: Call) -> Answer:
     # A new branch is compared with the default one, however old the commit that it starts from.
     if repo.git.text("diff-tree", "-r", repo.branches[repo.default_branch], sha, "--", _WORKFLOWS):
         _check_may_change_workflows(call)
-    call.act.set_branch(branch, sha)
-    return Answer(call.show.ref(branch), 201)
+    call.activity.set_branch(branch, sha)
+    return Answer(call.render.ref(branch), 201)
 
 
 def update_ref(call: Call) -> Answer:
     repo, branch = call.repo, _existing_branch(call)
-    sha = known_commit(repo, call.given("sha")).sha
+    sha = known_commit(repo, call.required("sha")).sha
     broken = {"update", "pull_request"}
     if not repo.git.is_ancestor(repo.branches[branch], sha):
         if not call.body.get("force"):
             raise Refusal(422, "Update is not a fast forward")
         broken.add("non_fast_forward")
     _check_rules(repo, branch, broken, sha)
-    call.act.set_branch(branch, sha)
-    return Answer(call.show.ref(branch))
+    call.activity.set_branch(branch, sha)
+    return Answer(call.render.ref(branch))
 
 
 def delete_ref(call: Call) -> Answer:
     branch = _existing_branch(call)
     _check_rules(call.repo, branch, {"deletion"}, None)
-    call.act.delete_branch(branch)
+    call.activity.delete_branch(branch)
     return Answer(status=204)
 
 
@@ -184,7 +184,7 @@ def _check_rules(repo: Repo, branch: str, broken: set[str], sha: str | None) -> 
 
 
 def list_rules(call: Call) -> Answer:
-    """A rule is listed even if the caller may bypass it."""
+    """List the branch's rules, including those that the caller may bypass."""
 
     def show(rule: Rule) -> Json:
         source = {"ruleset_source_type": "Repository", "ruleset_source": call.repo.full_name}
@@ -195,7 +195,7 @@ def list_rules(call: Call) -> Answer:
 
 
 def get_ruleset(call: Call) -> Answer:
-    rule = call.named({rule.id: rule for rule in call.repo.rules})
+    rule = call.look_up({rule.id: rule for rule in call.repo.rules})
     shown = {"id": rule.id, "name": rule.type, "source": call.repo.full_name}
     bypass = "always" if rule.app_may_bypass else "never"
     return Answer(shown | {"enforcement": "active", "current_user_can_bypass": bypass})

@@ -12,22 +12,22 @@ _REACTIONS = ("+1", "-1", "laugh", "confused", "heart", "hooray", "rocket", "eye
 
 def get_permission(call: Call) -> Answer:
     login = call.path["login"]
-    if login in call.world.deleted_users:
+    if login in call.github.deleted_users:
         raise Refusal(404, f"{login} is not a user")
     role = call.repo.roles.get(login, "none" if call.repo.private else "read")
     permission = {"maintain": "write", "triage": "read"}.get(role, role)
-    user = payloads.user(call.world, login) | {"role_name": role}
+    user = payloads.user(call.github, login) | {"role_name": role}
     return Answer({"permission": permission, "role_name": role, "user": user})
 
 
 def get_issue(call: Call) -> Answer:
-    return Answer(call.show.issue(call.repo.issue(call.path["number"])))
+    return Answer(call.render.issue(call.repo.issue(call.path["number"])))
 
 
 def list_comments(call: Call) -> Answer:
     number = call.repo.issue(call.path["number"]).number
     comments = [comment for comment in call.repo.comments.values() if comment.number == number]
-    return call.page(comments, call.show.comment)
+    return call.page(comments, call.render.comment)
 
 
 def _check_unlocked(call: Call, number: int, act: str) -> None:
@@ -37,33 +37,35 @@ def _check_unlocked(call: Call, number: int, act: str) -> None:
 
 def create_comment(call: Call) -> Answer:
     _check_unlocked(call, call.path["number"], "create comment")
-    return Answer(call.show.comment(call.act.comment(call.path["number"], call.given("body"))), 201)
+    return Answer(
+        call.render.comment(call.activity.comment(call.path["number"], call.required("body"))), 201
+    )
 
 
 def get_comment(call: Call) -> Answer:
-    return Answer(call.show.comment(call.named(call.repo.comments)))
+    return Answer(call.render.comment(call.look_up(call.repo.comments)))
 
 
 def update_comment(call: Call) -> Answer:
-    comment = call.named(call.repo.comments)
-    # Whether GitHub refuses an edit too is not documented, so the stand-in assumes the worse.
+    comment = call.look_up(call.repo.comments)
+    # GitHub does not document whether a lock also blocks edits, so the stand-in assumes it does.
     _check_unlocked(call, comment.number, "update comment")
-    call.act.edit_comment(comment, call.given("body"))
+    call.activity.edit_comment(comment, call.required("body"))
     return get_comment(call)
 
 
 def create_reaction(call: Call) -> Answer:
-    comment, content = call.named(call.repo.comments), call.given("content")
+    comment, content = call.look_up(call.repo.comments), call.required("content")
     _check_unlocked(call, comment.number, "create reaction")
     if content not in _REACTIONS:
         raise invalid(f"{content} is not a reaction")
     new = content not in comment.reactions
     if new:
         comment.reactions.append(content)
-    reaction = payloads.ids(call.world.new_id()) | {
-        "user": call.show.user(call.world.app.bot),
+    reaction = payloads.ids(call.github.new_id()) | {
+        "user": call.render.user(call.github.app.bot),
         "content": content,
-        "created_at": payloads.stamp(now()),
+        "created_at": payloads.timestamp(now()),
     }
     return Answer(reaction, 201 if new else 200)
 
@@ -72,11 +74,11 @@ def get_label(call: Call) -> Answer:
     name = call.repo.label_named(call.path["name"])
     if not name:
         raise not_found()
-    return Answer(call.show.label(name))
+    return Answer(call.render.label(name))
 
 
 def create_label(call: Call) -> Answer:
-    name, colour = call.given("name"), call.body.get("color", "ededed")
+    name, colour = call.required("name"), call.body.get("color", "ededed")
     check_length("name", name, 50)
     check_length("description", call.body.get("description"), 100)
     if not re.fullmatch(r"[0-9a-fA-F]{6}", colour):
@@ -84,15 +86,15 @@ def create_label(call: Call) -> Answer:
     if call.repo.label_named(name):
         raise Refusal(422, "Validation Failed", [{"field": "name", "code": "already_exists"}])
     call.repo.label_colours[name] = colour
-    return Answer(call.show.label(name), 201)
+    return Answer(call.render.label(name), 201)
 
 
 def list_labels(call: Call) -> Answer:
-    return call.page(call.repo.issue(call.path["number"]).labels, call.show.label)
+    return call.page(call.repo.issue(call.path["number"]).labels, call.render.label)
 
 
 def add_labels(call: Call) -> Answer:
-    call.act.label(call.repo.issue(call.path["number"]), call.given("labels"))
+    call.activity.label(call.repo.issue(call.path["number"]), call.required("labels"))
     return list_labels(call)
 
 
@@ -101,7 +103,7 @@ def remove_label(call: Call) -> Answer:
     if not name or name not in issue.labels:
         raise Refusal(404, "Label does not exist")
     issue.labels.remove(name)
-    call.act.announce_change(issue, "unlabeled", label=call.show.label(name))
+    call.activity.send_issue_webhook(issue, "unlabeled", label=call.render.label(name))
     return list_labels(call)
 
 

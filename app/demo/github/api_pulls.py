@@ -22,7 +22,7 @@ def list_pulls(call: Call) -> Answer:
             for pull in pulls
             if head == f"{pull.author if pull.from_fork else repo.owner}:{pull.head_branch}"
         ]
-    return call.page(pulls, call.show.listed_pull)
+    return call.page(pulls, call.render.listed_pull)
 
 
 def list_pulls_with_commit(call: Call) -> Answer:
@@ -34,14 +34,16 @@ def list_pulls_with_commit(call: Call) -> Answer:
         and not pull.from_fork
         and repo.git.is_ancestor(sha, pull.head_sha)
     ]
-    return call.page(pulls, call.show.listed_pull)
+    return call.page(pulls, call.render.listed_pull)
 
 
 def create_pull(call: Call) -> Answer:
-    branch = call.given("head").removeprefix(f"{call.repo.owner}:")
+    branch = call.required("head").removeprefix(f"{call.repo.owner}:")
     body, draft = call.body.get("body", ""), call.body.get("draft", False)
-    pull = call.act.open_pull(branch, call.given("base"), call.given("title"), body, draft)
-    return Answer(call.show.pull(pull), 201)
+    pull = call.activity.open_pull(
+        branch, call.required("base"), call.required("title"), body, draft
+    )
+    return Answer(call.render.pull(pull), 201)
 
 
 def get_pull(call: Call) -> Answer:
@@ -52,52 +54,52 @@ def get_pull(call: Call) -> Answer:
             "merge-base", base, pull.head_sha
         )
         mergeable = related and git.merged_tree(base, pull.head_sha) is not None
-    return Answer(call.show.pull(pull, mergeable))
+    return Answer(call.render.pull(pull, mergeable))
 
 
 def update_pull(call: Call) -> Answer:
     pull = _pull(call)
-    call.act.edit(pull, call.body.get("title"), call.body.get("body"))
-    call.act.set_state(pull, call.body.get("state", pull.state))
-    return Answer(call.show.pull(pull))
+    call.activity.edit(pull, call.body.get("title"), call.body.get("body"))
+    call.activity.set_state(pull, call.body.get("state", pull.state))
+    return Answer(call.render.pull(pull))
 
 
 def list_commits(call: Call) -> Answer:
     pull = _pull(call)
     commits = call.repo.git.commits_between(pull.base_sha, pull.head_sha)
-    return call.page(commits[:250], call.show.commit)
+    return call.page(commits[:250], call.render.commit)
 
 
 def list_events(call: Call) -> Answer:
-    return call.page(_pull(call).events, call.show.pull_event)
+    return call.page(_pull(call).events, call.render.pull_event)
 
 
 def list_reviews(call: Call) -> Answer:
     number = _pull(call).number
     reviews = [review for review in call.repo.reviews.values() if review.number == number]
-    return call.page(reviews, call.show.review)
+    return call.page(reviews, call.render.review)
 
 
 def list_review_comments(call: Call) -> Answer:
     number = _pull(call).number
     comments = [c for c in call.repo.review_comments.values() if c.number == number]
-    return call.page(comments, call.show.review_comment)
+    return call.page(comments, call.render.review_comment)
 
 
 def create_reply(call: Call) -> Answer:
-    """As on GitHub, a reply arrives wrapped in a review of its own, with no verdict."""
-    pull, root, body = _pull(call), call.named(call.repo.review_comments), call.given("body")
+    """Add a reply. As on GitHub, it gets a review of its own, in the state `commented`."""
+    pull, root, body = _pull(call), call.look_up(call.repo.review_comments), call.required("body")
     if root.in_reply_to or root.number != pull.number:
         raise invalid("in_reply_to must be the first comment of a thread in this pull request")
     check_comment(body)
-    bot = call.world.app.bot
-    review = Review(call.world.new_id(), pull.number, bot, "commented", "", pull.head_sha)
-    reply = replace(root, id=call.world.new_id(), author=bot, body=body, reactions=[])
+    bot = call.github.app.bot
+    review = Review(call.github.new_id(), pull.number, bot, "commented", "", pull.head_sha)
+    reply = replace(root, id=call.github.new_id(), author=bot, body=body, reactions=[])
     reply.review_id, reply.in_reply_to = review.id, root.id
     reply.created_at = reply.updated_at = now()
     call.repo.reviews[review.id], call.repo.review_comments[reply.id] = review, reply
-    call.act.announce_review(review, "submitted")
-    return Answer(call.show.review_comment(reply), 201)
+    call.activity.send_review_webhook(review, "submitted")
+    return Answer(call.render.review_comment(reply), 201)
 
 
 _PULL = REPO + "/pulls/{number:int}"

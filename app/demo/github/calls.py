@@ -8,7 +8,7 @@ from starlette.datastructures import URL
 
 from app.demo.github.activity import Activity
 from app.demo.github.payloads import Payloads
-from app.demo.github.state import Json, Refusal, Repo, Token, World, not_found
+from app.demo.github.state import GitHubState, Json, Refusal, Repo, Token, not_found
 from app.demo.github.webhooks import Webhooks
 
 T = TypeVar("T")
@@ -23,7 +23,7 @@ class Answer:
 
 @dataclass
 class Call:
-    world: World
+    github: GitHubState
     webhooks: Webhooks
     url: URL
     path: Mapping[str, Any]
@@ -33,30 +33,30 @@ class Call:
 
     @property
     def repo(self) -> Repo:
-        repo = self.world.names.get(f"{self.path['owner']}/{self.path['repo']}".lower())
+        repo = self.github.names.get(f"{self.path['owner']}/{self.path['repo']}".lower())
         if not repo:
             raise not_found()
         return repo
 
     @property
-    def act(self) -> Activity:
-        return Activity(self.world, self.repo, self.world.app.bot)
+    def activity(self) -> Activity:
+        return Activity(self.github, self.repo, self.github.app.bot)
 
     @property
-    def show(self) -> Payloads:
-        return Payloads(self.world, self.repo)
+    def render(self) -> Payloads:
+        return Payloads(self.github, self.repo)
 
     @property
     def page_size(self) -> int:
         return min(int(self.query.get("per_page", 30)), 100)
 
-    def given(self, name: str) -> Any:
+    def required(self, name: str) -> Any:
         if self.body.get(name) is None:
             raise Refusal(422, f'Invalid request.\n\n"{name}" wasn\'t supplied.')
         return self.body[name]
 
-    def named(self, things: Mapping[int, T]) -> T:
-        """The one whose id is in the path."""
+    def look_up(self, things: Mapping[int, T]) -> T:
+        """Return the item whose id is in the request's path, or answer 404."""
         if self.path["id"] not in things:
             raise not_found()
         return things[self.path["id"]]

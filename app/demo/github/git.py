@@ -1,4 +1,4 @@
-"""The bare git repository behind a hosted one."""
+"""The bare git repository that stores a hosted repository's commits."""
 
 import hashlib
 import os
@@ -83,7 +83,7 @@ class Git:
         return sha
 
     def write_tree(self, base: str | None, changes: Iterable[tuple[str, str, str | None]]) -> str:
-        """`base` with each (path, mode, object) applied; no object deletes the path."""
+        """Write `base` with each (path, mode, object) applied. An object of None is a deletion."""
         self.run("read-tree", base or "--empty")
         lines = (
             f"{mode} {sha}\t{path}\0" if sha else f"0 {_NO_OBJECT}\t{path}\0"
@@ -121,7 +121,7 @@ class Git:
         return self._commits[sha]
 
     def entries(self, tree: str, *, recursive: bool = True) -> dict[str, tuple[str, str, str]]:
-        """Each path's (mode, type, object)."""
+        """Return each path's (mode, type, object)."""
         listing = self.run("ls-tree", "-z", *(["-r"] if recursive else []), tree)
         entries = {}
         for line in listing.decode(errors="replace").split("\0")[:-1]:
@@ -140,13 +140,13 @@ class Git:
         return [self.commit(sha) for sha in shas.split()]
 
     def merged_tree(self, base: str, head: str) -> str | None:
-        """None on a conflict. Branches that have diverged take git 2.38 or later."""
+        """Return the merged tree, or None on a conflict. Diverged branches need git 2.38."""
         if self.is_ancestor(base, head):
             return self.commit(head).tree
         try:
             return self.text("merge-tree", "--write-tree", base, head)
         except GitFailed as error:
-            if str(error):  # a conflict is told on stdout alone
+            if str(error):  # git reports a conflict on stdout only, so this is another failure
                 raise
             return None
 

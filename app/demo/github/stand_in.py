@@ -1,33 +1,36 @@
-"""Starting the stand-in, and what belongs to no single repository."""
+"""Starts and stops the stand-in, and creates its repositories."""
 
 import secrets
 import socket
 import tempfile
 import threading
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 import uvicorn
 
 from app.demo.github import auth
-from app.demo.github.activity import announce_installation, install
 from app.demo.github.driver import Files, HostedRepository, commit_files
 from app.demo.github.git import Git
-from app.demo.github.server import Exchange, Server
-from app.demo.github.state import App, Repo, World
+from app.demo.github.server import Server
+from app.demo.github.state import App, GitHubState, Repo
 from app.demo.github.webhooks import Webhooks
 from app.github.manifest import EVENTS, PERMISSIONS
-
-T = TypeVar("T")
 
 
 class StandIn:
     """GitHub on a free loopback port, with our App registered, for the length of a `with` block."""
 
-    def __init__(self, webhook_url: str | None = None, keep_requests: int | None = None) -> None:
-        """`keep_requests` bounds the request log, for long runs."""
+    # The tests put subclasses here, which record traffic, inject faults and do more as a user.
+    state_class = GitHubState
+    webhooks_class = Webhooks
+    server_class = Server
+    repository_class = HostedRepository
+
+    def __init__(self) -> None:
         # Naming the protocol makes asyncio set TCP_NODELAY, without which each answer lags 40 ms.
         self._socket = socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP)
         self._socket.bind(("127.0.0.1", 0))
@@ -40,15 +43,13 @@ class StandIn:
             webhook_secret=secrets.token_hex(20),
             permissions=dict(PERMISSIONS),
             events=list(EVENTS),
-            webhook_url=webhook_url,
         )
         self.app_id, self.private_key = self.app.id, self.app.private_key
         self.webhook_secret = self.app.webhook_secret
-        self.webhooks = Webhooks(self.app)
-        self._world = World(self.url, self.app, self.webhooks.send)
-        self.api_url = self._world.api_url
-        self._server = Server(self._world, self.webhooks, keep_requests)
-        self.faults = self._server.faults
+        self.webhooks = self.webhooks_class(self.app)
+        self._github = self.state_class(self.url, self.app, self.webhooks.send)
+        self.api_url = self._github.api_url
+        self._server = self.server_class(self._github, self.webhooks)
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
@@ -70,19 +71,20 @@ class StandIn:
         thread = threading.Thread(
             target=server.run, args=([self._socket],), name="stand-in", daemon=True
         )
-        self._socket.listen()  # so that early callers wait in line
+        self._socket.listen()  # so that a request sent before the server is ready waits
         thread.start()
         self._cleanup.callback(thread.join)
         self._cleanup.callback(setattr, server, "should_exit", True)
-        self.wait_for(lambda: server.started)
+        while not server.started:
+            if not thread.is_alive():
+                raise RuntimeError("The stand-in's server did not start.")
+            time.sleep(0.002)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
-        if self._server.crashes:
-            raise RuntimeError("The stand-in or a request hook failed.") from self._server.crashes[
-                0
-            ]
+        if crashes := self._server.crashes:
+            raise RuntimeError("The stand-in or a request hook failed.") from crashes[0]
 
     @property
     def webhook_url(self) -> str | None:
@@ -91,28 +93,6 @@ class StandIn:
     @webhook_url.setter
     def webhook_url(self, url: str | None) -> None:
         self.app.webhook_url = url
-
-    @property
-    def requests(self) -> list[Exchange]:
-        with self._world.lock:
-            return list(self._server.log)
-
-    @property
-    def tokens(self) -> list[str]:
-        """Every installation token issued, for tests that search for leaks."""
-        with self._world.lock:
-            return list(self._world.tokens)
-
-    def on_request(
-        self,
-        before: Callable[[Exchange], object] | None = None,
-        after: Callable[[Exchange], object] | None = None,
-    ) -> None:
-        """Run a hook before each request takes effect, or after it has but before it is answered.
-
-        A hook may block, act as a user or change the request's body. Each call replaces both.
-        """
-        self._server.before, self._server.after = before, after
 
     def create_repository(
         self,
@@ -125,14 +105,14 @@ class StandIn:
         drafts: bool = True,
         installed: bool = True,
     ) -> HostedRepository:
-        """Host the HEAD of a local git repository, or some files, or with neither nothing at all.
+        """Create a repository from a local repository's HEAD, from some files, or empty.
 
         Roles are admin, maintain, write, triage and read. Unless they are given,
         `maintainer` is an admin and `reviewer` can write.
         """
-        world = self._world
-        with world.lock:
-            repo_id = world.new_id()
+        github = self._github
+        with github.lock:
+            repo_id = github.new_id()
             git = Git(self._directory / f"{repo_id}.git")
             granted = {"maintainer": "admin", "reviewer": "write"} if roles is None else dict(roles)
             repo = Repo(repo_id, name, git, default_branch, private, granted, drafts)
@@ -147,26 +127,7 @@ class StandIn:
                 sha = commit_files(git, None, source, "Start the project", "maintainer")
                 git.run("update-ref", ref, sha)
                 repo.branches[default_branch] = sha
-            world.repos[repo.id] = world.names[name.lower()] = repo
+            github.repos[repo.id] = github.names[name.lower()] = repo
             if installed:
-                install(world, repo)
-        return HostedRepository(world, repo)
-
-    def uninstall(self, installation_id: int) -> None:
-        with self._world.lock:
-            installed = self._world.installations.pop(installation_id)
-            announce_installation(self._world, installed, "installation", "deleted")
-
-    def suspend(self, installation_id: int) -> None:
-        with self._world.lock:
-            installed = self._world.installations[installation_id]
-            installed.suspended = True
-            announce_installation(self._world, installed, "installation", "suspend")
-
-    def delete_user(self, login: str) -> None:
-        with self._world.lock:
-            self._world.deleted_users.add(login)
-
-    @staticmethod
-    def wait_for(predicate: Callable[[], T | None], timeout: float = 30.0) -> T:
-        return HostedRepository.wait_for(predicate, timeout)
+                github.install(repo)
+        return self.repository_class(github, repo)

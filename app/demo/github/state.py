@@ -1,4 +1,4 @@
-"""What the stand-in knows. One lock, `World.lock`, guards all of it."""
+"""The stand-in's data. One lock, `GitHubState.lock`, guards all of it."""
 
 import itertools
 import re
@@ -21,7 +21,7 @@ def now() -> datetime:
 
 
 class Refusal(Exception):
-    """What GitHub would not do, for the App or for a person."""
+    """An error that GitHub would answer with, to the App or to a person."""
 
     def __init__(
         self,
@@ -54,7 +54,7 @@ class Comment:
 
     @property
     def text(self) -> str:
-        """What a reader sees: the body without a leading hidden marker."""
+        """The body as a reader sees it, without a leading hidden marker."""
         return re.sub(r"\A<!--.*?-->\n?", "", self.body)
 
 
@@ -75,7 +75,7 @@ class Review:
     author: str
     state: str
     body: str
-    commit_sha: str  # a rebase that keeps the patch moves it
+    commit_sha: str  # a rebase that keeps the patch changes this to the new head
     submitted_at: datetime = field(default_factory=now)
 
 
@@ -145,7 +145,7 @@ class WorkflowRun:
 
 @dataclass(frozen=True)
 class Rule:
-    """Each is a ruleset of its own."""
+    """A branch rule. The stand-in puts each rule in a ruleset of its own."""
 
     id: int
     type: str
@@ -226,7 +226,6 @@ class App:
     permissions: dict[str, str]
     events: list[str]
     webhook_url: str | None = None
-    setup_url: str | None = None
 
     @property
     def slug(self) -> str:
@@ -250,16 +249,7 @@ class Token:
     known_from: float  # the monotonic time at which it has reached all of GitHub's servers
 
 
-@dataclass(frozen=True)
-class Registration:
-    """A manifest that someone has submitted."""
-
-    manifest: Json
-    owner: str
-    state: str
-
-
-class World:
+class GitHubState:
     def __init__(self, url: str, app: App, send: Callable[[str, Json], None]) -> None:
         self.url = url
         self.api_url = f"{url}/api/v3"
@@ -267,15 +257,13 @@ class World:
         self.send = send
         self.lock = threading.RLock()
         self.repos: dict[int, Repo] = {}
-        self.names: dict[str, Repo] = {}  # in lower case, former names too
+        self.names: dict[str, Repo] = {}  # by lower-case full name, including former names
         self.installations: dict[int, Installation] = {}
         self.tokens: dict[str, Token] = {}
         self.deleted_users: set[str] = set()
-        self.unconfirmed: dict[str, Registration] = {}
-        self.unconverted: dict[str, Registration] = {}
         self.log_links: dict[str, str | None] = {}
-        self.token_lag = 0.0
-        self.clock_behind = 0.0
+        self.token_lag = 0.0  # seconds for which a new token is refused
+        self.clock_behind = 0.0  # seconds by which GitHub's clock is behind the App's
         self.most_tree_entries = MOST_TREE_ENTRIES
         self._ids = itertools.count(3_000_000_001)  # GitHub's ids have outgrown 32 bits
 
@@ -284,3 +272,12 @@ class World:
 
     def installation_of(self, repo: Repo) -> Installation | None:
         return next((i for i in self.installations.values() if repo.id in i.repository_ids), None)
+
+    def install(self, repo: Repo) -> Installation:
+        """Add the repository to its owner's installation, which is created if there is none."""
+        installed = next((i for i in self.installations.values() if i.owner == repo.owner), None)
+        if not installed:
+            installed = Installation(self.new_id(), repo.owner)
+            self.installations[installed.id] = installed
+        installed.repository_ids.add(repo.id)
+        return installed

@@ -1,11 +1,10 @@
-"""Signed webhooks, sent in the background, and every way in which they go astray."""
+"""Signed webhooks, sent in the background."""
 
 import hashlib
 import hmac
 import itertools
 import json
 import queue
-import random
 import threading
 import uuid
 import zlib
@@ -41,7 +40,7 @@ class Webhook:
 class Delivery:
     id: int
     webhook: Webhook
-    status_code: int  # 0: nothing answered
+    status_code: int  # 0 if nothing answered
     redelivery: bool
     delivered_at: datetime
 
@@ -51,7 +50,6 @@ class Webhooks:
         self.deliveries: list[Delivery] = []  # every attempt, oldest first
         self._app = app
         self._lock = threading.Lock()
-        self._held: list[Webhook] | None = None
         self._ids = itertools.count(2**60)
         self._queue: queue.Queue[tuple[Webhook, bool] | None] = queue.Queue()
         self._stopping = False
@@ -74,39 +72,17 @@ class Webhooks:
             repository_id=payload.get("repository", {}).get("id"),
             packed=zlib.compress(json.dumps(payload).encode(), 1),
         )
-        with self._lock:
-            if self._held is None:
-                self._queue.put((webhook, False))
-            else:
-                self._held.append(webhook)
+        self._enqueue(webhook)
 
     def redeliver(self, webhook: Webhook) -> None:
         self._queue.put((webhook, True))
 
-    def hold(self) -> None:
-        """Keep new webhooks back until `release` or `drop`."""
-        with self._lock:
-            self._held = self._held or []
-
-    def release(self, *, shuffle: int | None = None, duplicate: bool = False) -> None:
-        """Send what was held: twice if asked, and in an order seeded by `shuffle`."""
-        with self._lock:
-            held, self._held = (self._held or []) * (2 if duplicate else 1), None
-            if shuffle is not None:
-                random.Random(shuffle).shuffle(held)
-            for webhook in held:
-                self._queue.put((webhook, False))
-
-    def drop(self) -> None:
-        """Lose what was held. As on GitHub, each is listed as a failed delivery."""
-        with self._lock:
-            held, self._held = self._held or [], None
-        for webhook in held:
-            self._record(webhook, 0, redelivery=False)
-
     def flush(self) -> None:
-        """Wait until every webhook that is not held has been attempted."""
+        """Wait until every queued webhook has been attempted."""
         self._queue.join()
+
+    def _enqueue(self, webhook: Webhook) -> None:
+        self._queue.put((webhook, False))
 
     def _work(self) -> None:
         # Plain HTTP on loopback needs no certificates, and loading them is slow.

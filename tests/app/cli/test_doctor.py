@@ -5,7 +5,6 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from app.demo.github import StandIn
 from app.doctor import containers, examine
 from app.doctor.github import check_github
 from app.doctor.model import check_model
@@ -16,6 +15,7 @@ from app.store.database import Database
 from sandbox.engine import Engine
 from sandbox.limits import Limits
 from sandbox.profile import for_setup
+from tests.support.github import StandIn
 from tests.support.model import Failure, ModelServer, call, say
 
 ADDRESS = "https://proofpatch.example"

@@ -4,9 +4,9 @@ import uuid
 
 import pytest
 
-from app.demo.github import StandIn
 from app.github.app import GitHubApp
 from app.github.git_data import TreeEntry
+from tests.support.github import StandIn
 from tests.support.openapi import assert_conforms
 
 FILES = {"README.md": "# Widgets\n", "src/widget.py": "one\ntwo\nthree\n", "docs/old.md": "Old\n"}

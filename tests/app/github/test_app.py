@@ -11,9 +11,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import httpx
 import pytest
 
-from app.demo.github import StandIn
 from app.github.errors import GitHubRefused
 from app.github.manifest import EVENTS, PERMISSIONS, convert_manifest
+from tests.support.github import StandIn
 from tests.support.openapi import assert_conforms
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from app.demo.github import Refusal
+from app.demo.github.state import Refusal
 from app.github.checks import Annotation, Button
 from app.github.errors import GitHubRefused
 

@@ -8,8 +8,9 @@ import httpx
 import jwt
 import pytest
 
-from app.demo.github import Refusal, StandIn
-from app.demo.github.server import SERVED
+from app.demo.github.state import Refusal
+from tests.support.github import StandIn
+from tests.support.github.server import SERVED
 from tests.support.openapi import OPERATIONS, assert_conforms, problems
 
 

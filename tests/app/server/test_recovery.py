@@ -7,7 +7,6 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from agent.chat import ModelUnavailable
-from app.demo.github import StandIn
 from app.github.app import Delivery
 from app.github.errors import GitHubUnavailable
 from app.server.catch_up import ROUND_SECONDS, catch_up, is_due
@@ -16,6 +15,7 @@ from app.services.outages import pause_after
 from app.settings import load_settings
 from sandbox.errors import TooLarge
 from tests.support.deployment import PROJECT
+from tests.support.github import StandIn
 
 
 @pytest.fixture

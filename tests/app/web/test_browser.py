@@ -12,10 +12,10 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from app.demo.github import StandIn
 from app.demo.scenario import BODY, TITLE, sample_files, scripted_models
 from app.demo.server import start_demo_server
 from app.runs.run import Ending
+from tests.support.github import StandIn
 from tests.support.stored import calling, result
 from verifier.evidence.signing import check
 

@@ -6,10 +6,10 @@ from urllib.parse import parse_qs, urlsplit
 import httpx
 import pytest
 
-from app.demo.github import StandIn
 from app.github.manifest import PERMISSIONS
 from app.keys import read_credentials
 from app.web.public_address import address_problem
+from tests.support.github import StandIn
 
 KEY = "the-printed-key"
 ADDRESS = "https://proofpatch.example"

@@ -1,8 +1,8 @@
-"""What a browser sees while registering and installing the App."""
+"""GitHub's side of registering the App from a manifest, and of installing it."""
 
 import json
 import secrets
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from html import escape
 from urllib.parse import parse_qsl
 
@@ -10,8 +10,10 @@ from starlette.datastructures import URL
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from app.demo.github.activity import announce_installation, install
-from app.demo.github.state import Json, Refusal, Registration, World, not_found
+from app.demo.github import payloads
+from app.demo.github.calls import Answer, Call, Operation
+from app.demo.github.state import GitHubState, Json, Refusal, not_found
+from tests.support.github.installations import send_installation_webhook
 
 _MANIFEST_KEYS = """name url hook_attributes redirect_url callback_urls setup_url description public
     default_events default_permissions request_oauth_on_install setup_on_update"""
@@ -29,6 +31,23 @@ _EVENT_NEEDS = {
 }
 
 
+@dataclass(frozen=True)
+class Registration:
+    """A manifest that someone has submitted."""
+
+    manifest: Json
+    owner: str
+    state: str
+
+
+class StateWithRegistrations(GitHubState):
+    def __init__(self, *arguments) -> None:
+        super().__init__(*arguments)
+        self.unconfirmed: dict[str, Registration] = {}  # by the ticket in the form's address
+        self.unconverted: dict[str, Registration] = {}  # by the code in the redirect
+        self.setup_url: str | None = None
+
+
 def _page(title: str, content: str) -> Response:
     return HTMLResponse(
         f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{escape(title)}</title>'
@@ -36,7 +55,7 @@ def _page(title: str, content: str) -> Response:
     )
 
 
-def new_app(world: World, request: Request, body: bytes) -> Response:
+def new_app(github: StateWithRegistrations, request: Request, body: bytes) -> Response:
     # GitHub does not say whether it accepts this, so the stand-in takes the stricter reading.
     if request.headers.get("origin") == "null":
         raise Refusal(422, "The form was posted with `Origin: null`.")
@@ -46,7 +65,9 @@ def new_app(world: World, request: Request, body: bytes) -> Response:
         raise Refusal(422, "The form needs a field `manifest` that holds a JSON object.") from None
     _check_manifest(manifest)
     owner, ticket = request.path_params.get("organisation", "maintainer"), secrets.token_hex(8)
-    world.unconfirmed[ticket] = Registration(manifest, owner, request.query_params.get("state", ""))
+    github.unconfirmed[ticket] = Registration(
+        manifest, owner, request.query_params.get("state", "")
+    )
     name = escape(manifest.get("name", ""))
     return _page(
         "Create GitHub App",
@@ -70,34 +91,64 @@ def _check_manifest(manifest: Json) -> None:
         raise Refusal(422, f"Invalid GitHub App configuration: {'; '.join(problems)}")
 
 
-def confirm_app(world: World, request: Request, body: bytes) -> Response:
+def confirm_app(github: StateWithRegistrations, request: Request, body: bytes) -> Response:
     name = dict(parse_qsl(body.decode())).get("name", "")
     if not 0 < len(name) <= 34:
         raise Refusal(422, "The name must have 1 to 34 characters.")
-    registration = world.unconfirmed.pop(request.path_params["ticket"], None)
+    registration = github.unconfirmed.pop(request.path_params["ticket"], None)
     if not registration:
         raise not_found()
     code = secrets.token_hex(20)
-    world.unconverted[code] = replace(registration, manifest=registration.manifest | {"name": name})
+    github.unconverted[code] = replace(
+        registration, manifest=registration.manifest | {"name": name}
+    )
     query = {"code": code, "state": registration.state} if registration.state else {"code": code}
     target = URL(registration.manifest["redirect_url"]).include_query_params(**query)
     return RedirectResponse(target, 302)
 
 
-def install_app(world: World, request: Request, _body: bytes) -> Response:
+def install_app(github: StateWithRegistrations, request: Request, _body: bytes) -> Response:
     """Installs the App on every repository that there is."""
-    if request.path_params["slug"] != world.app.slug:
+    if request.path_params["slug"] != github.app.slug:
         raise not_found()
     if request.method == "GET":
-        names = "".join(f"<li>{escape(repo.full_name)}</li>" for repo in world.repos.values())
+        names = "".join(f"<li>{escape(repo.full_name)}</li>" for repo in github.repos.values())
         form = '<form method="post"><button>Install</button></form>'
-        return _page(f"Install {world.app.name}", f"<ul>{names}</ul>{form}")
-    ids = sorted({install(world, repo).id for repo in world.repos.values()})
+        return _page(f"Install {github.app.name}", f"<ul>{names}</ul>{form}")
+    ids = sorted({github.install(repo).id for repo in github.repos.values()})
     for installation_id in ids:
-        announce_installation(
-            world, world.installations[installation_id], "installation", "created"
+        send_installation_webhook(
+            github, github.installations[installation_id], "installation", "created"
         )
-    if not (ids and world.app.setup_url):
-        return _page(f"{world.app.name} is installed", "")
+    if not (ids and github.setup_url):
+        return _page(f"{github.app.name} is installed", "")
     query = {"installation_id": ids[0], "setup_action": "install"}
-    return RedirectResponse(URL(world.app.setup_url).include_query_params(**query), 302)
+    return RedirectResponse(URL(github.setup_url).include_query_params(**query), 302)
+
+
+def convert_manifest(call: Call) -> Answer:
+    """The stand-in has one App, which takes on the manifest's settings."""
+    registration = call.github.unconverted.pop(call.path["code"], None)
+    if not registration:
+        raise not_found()
+    app, manifest = call.github.app, registration.manifest
+    app.name, app.owner = manifest["name"], registration.owner
+    app.permissions = {"metadata": "read"} | manifest.get("default_permissions", {})
+    app.events = manifest.get("default_events", [])
+    app.webhook_url = manifest.get("hook_attributes", {}).get("url")
+    call.github.setup_url = manifest.get("setup_url")
+    credentials = {
+        "client_secret": secrets.token_hex(20),
+        "webhook_secret": app.webhook_secret if app.webhook_url else None,
+        "pem": app.private_key,
+    }
+    return Answer(payloads.app(call.github) | credentials, 201)
+
+
+CONVERSION = Operation("POST", "/app-manifests/{code}/conversions", "nothing", convert_manifest)
+PAGES = (
+    ("POST", "/settings/apps/new", new_app),
+    ("POST", "/organizations/{organisation}/settings/apps/new", new_app),
+    ("POST", "/settings/apps/confirm/{ticket}", confirm_app),
+    ("GET POST", "/apps/{slug}/installations/new", install_app),
+)

@@ -1,4 +1,4 @@
-"""Outages on demand."""
+"""Failures, delays and rate limits that a test can ask the stand-in for."""
 
 import math
 import re
@@ -6,7 +6,7 @@ import threading
 import time
 from dataclasses import dataclass
 
-from app.demo.github.state import MOST_TREE_ENTRIES, Refusal, World, now
+from app.demo.github.state import MOST_TREE_ENTRIES, GitHubState, Refusal, now
 
 
 @dataclass
@@ -23,9 +23,9 @@ class Fault:
 class Faults:
     """`path` is a regular expression, searched for in the request's path; `method` may be `*`."""
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, github: GitHubState) -> None:
         self.down = False  # while set, the API and git answer 503
-        self._world = world
+        self._github = github
         self._lock = threading.Lock()
         self._planned: list[Fault] = []
         self._limited_until = 0.0
@@ -47,7 +47,7 @@ class Faults:
     def time_out(
         self, method: str, path: str, seconds: float = 35, *, after: bool = False, times: int = 1
     ) -> Fault:
-        """Say nothing for `seconds`, or until the caller gives up, and then answer 504."""
+        """Stall for `seconds`, or until the caller gives up, and then answer 504."""
         return self._plan(Fault(method, path, after, times, 504, "Gateway Timeout", seconds))
 
     def rate_limit(self, seconds: float, *, secondary: bool = False) -> None:
@@ -55,25 +55,25 @@ class Faults:
         self._limited_until, self._secondary = time.time() + seconds, secondary
 
     def expire_tokens(self) -> None:
-        with self._world.lock:
-            for token in self._world.tokens.values():
+        with self._github.lock:
+            for token in self._github.tokens.values():
                 token.expires_at = now()
 
     def lag_tokens(self, seconds: float) -> None:
         """Each token that is minted from now on gets 401 for this long."""
-        self._world.token_lag = seconds
+        self._github.token_lag = seconds
 
     def set_clock_back(self, seconds: float) -> None:
         """Judge the App's JWTs as if its machine's clock were this much too fast."""
-        self._world.clock_behind = seconds
+        self._github.clock_behind = seconds
 
     def truncate_trees(self, entries: int) -> None:
         """Cut a recursive listing here, as GitHub does at 100,000 entries."""
-        self._world.most_tree_entries = entries
+        self._github.most_tree_entries = entries
 
     def clear(self) -> None:
-        self._world.token_lag = self._world.clock_behind = 0.0
-        self._world.most_tree_entries = MOST_TREE_ENTRIES
+        self._github.token_lag = self._github.clock_behind = 0.0
+        self._github.most_tree_entries = MOST_TREE_ENTRIES
         with self._lock:
             self.down, self._planned, self._limited_until = False, [], 0.0
 

@@ -1,1 +1,1 @@
-"""Our verbs over GitHub's API, and its webhooks as small typed events."""
+"""The client for GitHub's API, and GitHub's webhooks as small typed events."""

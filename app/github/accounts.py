@@ -1,4 +1,4 @@
-"""Reading who did something, given that accounts get deleted."""
+"""Reads an account from GitHub's JSON, where a deleted account is null."""
 
 from app.github.connection import Json
 from app.github.events import GHOST

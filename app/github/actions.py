@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from app.github.errors import GitHubRefused
-from app.github.session import Verbs, is_status
+from app.github.session import ApiGroup, is_status
 from app.github.text import clean
 
 _FAILED = ("failure", "timed_out")
@@ -18,9 +18,9 @@ class FailedJob:
     url: str
 
 
-class ActionVerbs(Verbs):
+class ActionApi(ApiGroup):
     def failed_jobs(self, workflow_run_id: int) -> list[FailedJob]:
-        """The jobs that failed in the run's latest attempt."""
+        """Return the jobs that failed in the workflow run's latest attempt."""
         return [
             FailedJob(
                 id=job["id"],
@@ -37,7 +37,7 @@ class ActionVerbs(Verbs):
         ]
 
     def job_log(self, job_id: int, max_bytes: int = 200_000) -> str:
-        """The end of a job's log, which is untrusted text. Empty if it has expired or is lost.
+        """Return the end of a job's log, or "" if it has expired or is lost. It is untrusted text.
 
         The download is tried only once, since the storage behind it can be slow to fail.
         """

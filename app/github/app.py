@@ -24,7 +24,7 @@ from app.github.connection import (
 )
 from app.github.errors import GitHubError, GitHubRefused
 from app.github.repository import Repository
-from app.github.session import Pace, Session
+from app.github.session import Session, Throttle
 
 
 @dataclass(frozen=True)
@@ -41,14 +41,13 @@ class Identity:
 class Installation:
     id: int
     account: str
-    permissions: Mapping[str, str]  # behind the App's until the owner accepts new ones
+    permissions: Mapping[str, str]  # fewer than the App's until the owner accepts new ones
     suspended: bool
 
 
 @dataclass(frozen=True)
 class HookConfig:
     url: str
-    content_type: str
     has_secret: bool
 
 
@@ -64,7 +63,7 @@ class Delivery:
 
 
 class GitHubApp:
-    """Safe to share between threads. Making one sends no request."""
+    """Calls GitHub as the App. Safe to share between threads. Creating one sends no request."""
 
     def __init__(
         self,
@@ -81,7 +80,7 @@ class GitHubApp:
         self._write_interval = write_interval
         self._connection = Connection(api_url, timeout, retry_delays)
         self._lock = threading.Lock()
-        self._paces: dict[int, Pace] = {}
+        self._throttles: dict[int, Throttle] = {}
         self._repositories: dict[tuple[int, int], Repository] = {}
         self._bot_login: str | None = None
 
@@ -95,7 +94,7 @@ class GitHubApp:
         self._connection.close()
 
     def repository(self, installation_id: int, repository_id: int) -> Repository:
-        """Sends no request: a token for this repository alone is minted when a verb needs it."""
+        """Return a repository's client. On first use it gets a token for that repository only."""
 
         def mint(scope: Json) -> Any:
             path = f"/app/installations/{installation_id}/access_tokens"
@@ -103,13 +102,15 @@ class GitHubApp:
 
         with self._lock:
             if (installation_id, repository_id) not in self._repositories:
-                pace = self._paces.setdefault(installation_id, Pace(self._write_interval))
-                session = Session(self._connection, pace, repository_id, mint, self.bot_login)
+                throttle = self._throttles.setdefault(
+                    installation_id, Throttle(self._write_interval)
+                )
+                session = Session(self._connection, throttle, repository_id, mint, self.bot_login)
                 self._repositories[installation_id, repository_id] = Repository(session)
             return self._repositories[installation_id, repository_id]
 
     def repository_id(self, installation_id: int, full_name: str) -> int | None:
-        """None if the installation does not reach a repository of that name."""
+        """Return the repository's id, or None if the installation has no access to that name."""
         scope = {"repositories": [full_name.partition("/")[2]], "permissions": {"metadata": "read"}}
         path = f"/app/installations/{installation_id}/access_tokens"
         try:
@@ -147,14 +148,10 @@ class GitHubApp:
 
     def hook_config(self) -> HookConfig:
         found = read_json(self._send("GET", "/app/hook/config"))
-        return HookConfig(
-            url=found.get("url", ""),
-            content_type=found.get("content_type", "form"),
-            has_secret=bool(found.get("secret")),
-        )
+        return HookConfig(url=found.get("url", ""), has_secret=bool(found.get("secret")))
 
     def missed_deliveries(self, since: datetime) -> list[Delivery]:
-        """The webhooks sent since then of which no attempt was accepted, oldest first."""
+        """Return the webhooks sent since `since` that no attempt delivered, oldest first."""
         attempts: dict[str, list[Json]] = {}
         for attempt in self._items("/app/hook/deliveries"):  # newest first
             if datetime.fromisoformat(attempt["delivered_at"]) < since.replace(microsecond=0):

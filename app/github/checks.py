@@ -1,11 +1,11 @@
-"""Our check runs."""
+"""Creates and updates the App's check runs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from app.github.connection import Json
-from app.github.session import Verbs
+from app.github.session import ApiGroup
 from app.github.text import clean, cut, shorten
 
 Conclusion = Literal[
@@ -19,7 +19,7 @@ _ANNOTATIONS_PER_REQUEST = 50
 class Button:
     label: str
     description: str
-    identifier: str  # comes back in CheckRequested
+    identifier: str  # GitHub sends it back in `CheckRequested` when the button is pressed
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class CheckRun:
     url: str
 
 
-class CheckVerbs(Verbs):
+class CheckApi(ApiGroup):
     def put_check(
         self,
         head_sha: str,
@@ -56,7 +56,7 @@ class CheckVerbs(Verbs):
         buttons: Sequence[Button] = (),
         annotations: Sequence[Annotation] = (),
     ) -> CheckRun:
-        """Make the check of this name on this commit read so. A conclusion completes it."""
+        """Create or update the check with this name on this commit. A conclusion completes it."""
         if status == "completed" and not conclusion:
             raise ValueError("A completed check needs a conclusion.")
         output = {"title": shorten(title, 255), "summary": cut(summary), "text": cut(text)}
@@ -69,9 +69,9 @@ class CheckVerbs(Verbs):
         wanted = {_identity(item): item for item in map(_annotation, annotations)}
 
         def attempt() -> Json:
-            run = self._shown_check(head_sha, name)
+            run = self._newest_check(head_sha, name)
             posted = self._posted_annotations(run) if run else set()
-            # GitHub can neither reopen a completed run nor drop an annotation: a new run does.
+            # GitHub cannot reopen a completed run or remove an annotation, so those need a new run.
             if run and (
                 run["external_id"] != external_id
                 or (run["status"] == "completed" and not conclusion)
@@ -90,8 +90,8 @@ class CheckVerbs(Verbs):
         run = self._session.connection.retry(attempt)
         return CheckRun(run["id"], run["status"], run["conclusion"], run["html_url"] or "")
 
-    def _shown_check(self, head_sha: str, name: str) -> Json | None:
-        """Our newest run of this name, which is the one that GitHub shows and enforces."""
+    def _newest_check(self, head_sha: str, name: str) -> Json | None:
+        """Return our newest run of this name, which is the one that GitHub shows and enforces."""
         query = {"check_name": name, "filter": "all"}
         listed = self._session.items(f"/commits/{head_sha}/check-runs", query, key="check_runs")
         slug = self._session.bot_login().removesuffix("[bot]")

@@ -1,4 +1,4 @@
-"""HTTP to GitHub: pooled connections, our errors and the one retry policy."""
+"""HTTP to GitHub: a shared connection pool, translation into our errors, and retries."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,7 +14,7 @@ from app.github.errors import GitHubError, GitHubRefused, GitHubUnavailable, Not
 API_VERSION = "2022-11-28"
 TIMEOUT = 30.0
 RETRY_DELAYS = (0.25, 1.0, 2.0)
-LONGEST_WAIT = 5.0  # a longer one is the caller's, who can wait without holding a thread
+LONGEST_WAIT = 5.0  # a longer wait is left to the caller, which can wait without holding a thread
 DOWNLOAD_SECONDS = 10.0
 _DEFAULT_LIMIT_WAIT = 60.0
 _USER_AGENT = "Proofpatch"
@@ -71,7 +71,7 @@ class Connection:
         body: Json | None = None,
         params: Params | None = None,
     ) -> httpx.Response:
-        """Make one attempt. A redirect is returned, not followed."""
+        """Send a request once, and raise if it fails. A redirect is returned, not followed."""
         headers = {"X-GitHub-Api-Version": API_VERSION}
         if token:
             headers["Authorization"] = f"Bearer {token}"
@@ -83,7 +83,7 @@ class Connection:
         return response.raw_response
 
     def download_tail(self, url: str, keep: int, read_at_most: int) -> bytes:
-        """The last `keep` bytes at a pre-signed address, which gets no token."""
+        """Download a pre-signed URL, without sending a token, and return its last `keep` bytes."""
         tail, read, deadline = b"", 0, time.monotonic() + DOWNLOAD_SECONDS
         try:
             with self._client.stream(
@@ -104,7 +104,7 @@ class Connection:
         return tail
 
     def retry(self, attempt: Callable[[], T]) -> T:
-        """Ride out a brief outage. `attempt` must be safe to repeat after it took effect."""
+        """Call `attempt`, retrying through a brief outage. It must be safe to call repeatedly."""
         delays = iter(self._retry_delays)
         while True:
             try:
@@ -129,7 +129,10 @@ def read_json(response: httpx.Response) -> Any:
 def paginate(
     get: Callable[[Params], httpx.Response], params: Params, key: str | None = None
 ) -> Iterator[Json]:
-    """Every item of a list. Only the query of a `next` link is used, so no token can stray."""
+    """Yield every item of a paged list.
+
+    Only the query of a `next` link is used, so the token is never sent to another address.
+    """
     params = {**params, "per_page": 100}
     while True:
         response = get(params)
@@ -170,7 +173,7 @@ def _rate_limit_wait(response: httpx.Response, message: str) -> float | None:
         return None
     if (wait := _header(response, "retry-after")) is not None:
         return wait
-    if response.status_code == 422:  # how a burst of new content is refused
+    if response.status_code == 422:  # GitHub's status when content is created too quickly
         return _DEFAULT_LIMIT_WAIT if "submitted too quickly" in message else None
     if _header(response, "x-ratelimit-remaining") == 0:
         reset = _header(response, "x-ratelimit-reset")
@@ -186,7 +189,7 @@ def _header(response: httpx.Response, name: str) -> float | None:
 
 
 def _explanation(response: httpx.Response) -> str:
-    """GitHub puts the cause in `message` or in `errors`, whose items are texts or objects."""
+    """Return the cause, from GitHub's `message` and `errors` (a list of strings or objects)."""
     with suppress(ValueError, KeyError, TypeError, AttributeError):
         answer = response.json()
         details = [

@@ -5,14 +5,14 @@ from functools import lru_cache
 
 from app.github.connection import Json
 from app.github.errors import GitHubError
-from app.github.session import Session, Verbs
+from app.github.session import ApiGroup, Session
 from sandbox.checkpoint import Entry
 
 # GitHub lists 100,000 entries at once. A larger tree takes a request for each of its directories.
 _MOST_LISTINGS = 200
 
 
-class ContentVerbs(Verbs):
+class ContentApi(ApiGroup):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         # An object never changes, so the policy file and the trees above it are read only once.
@@ -20,7 +20,7 @@ class ContentVerbs(Verbs):
         self._children = lru_cache(maxsize=2)(self._list)
 
     def paths(self, commit: str) -> set[str]:
-        """Every file, link and submodule."""
+        """Return the path of every file, symlink and submodule in the commit."""
         paths: set[str] = set()
         directories = [("", commit)]
         for _ in range(_MOST_LISTINGS):
@@ -36,14 +36,14 @@ class ContentVerbs(Verbs):
         raise GitHubError("The repository has too many files to list through GitHub's API.")
 
     def entry(self, commit: str, path: str) -> Entry | None:
-        """As git lists it: None for a directory, and no link is followed."""
+        """Return the tree entry at `path`, or None for a directory. Symlinks are not followed."""
         item = self._item(commit, path)
         if item is None or item["type"] == "tree":
             return None
         return Entry(path, item["mode"], item["sha"], item.get("size", 0))
 
     def object_id(self, commit: str, path: str) -> str | None:
-        """Of a file or a directory. Two commits have the same one if they have the same there."""
+        """Return the git id of the file or directory at `path`. Equal ids mean equal content."""
         item = self._item(commit, path)
         return str(item["sha"]) if item else None
 

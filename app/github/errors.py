@@ -19,7 +19,7 @@ class GitHubError(ExplainedError):
 
 
 class GitHubUnavailable(GitHubError):
-    """An outage or a rate limit: try again, but not before `retry_after` seconds (0: any time)."""
+    """An outage or a rate limit. Try again after `retry_after` seconds, which may be 0."""
 
     def __init__(self, message: str, retry_after: float = 0.0) -> None:
         super().__init__(message)
@@ -28,12 +28,12 @@ class GitHubUnavailable(GitHubError):
 
 
 class NotAuthenticated(GitHubUnavailable):
-    """A 401. It says nothing about the request, and passes once a new token has reached all of
-    GitHub's servers, a clock is right again or a rotated key is in place."""
+    """GitHub answered 401. This counts as an outage, because the same request succeeds once a new
+    token has reached all of GitHub's servers, a clock is corrected or a rotated key is in place."""
 
 
 class GitHubRefused(GitHubError):
-    """GitHub understood and said no, so asking again will not help."""
+    """GitHub rejected the request itself, so sending it again will not help."""
 
     def __init__(self, status: int, message: str) -> None:
         super().__init__(f"GitHub answered {status}: {message}")

@@ -104,7 +104,7 @@ class ReviewChanged(PullEvent):
     review_id: Id
     reviewer: Login
     state: Name  # approved, changes_requested, commented or dismissed
-    # What the reviewer had before them. Events that an earlier version stored lack these.
+    # The commit and base that were reviewed. Events that an earlier version stored lack these.
     commit_sha: Sha | None = None
     base_branch: Text = ""
 
@@ -115,7 +115,7 @@ class BranchRewritten(RepositoryEvent):
 
 
 class CheckRequested(RepositoryEvent):
-    """Re-run or a button. When a whole suite is re-run, the three texts are empty."""
+    """Someone pressed Re-run or a check's button. For a whole suite, the three texts are empty."""
 
     kind: Literal["check_requested"] = "check_requested"
     action: Literal["rerequested", "requested_action"]
@@ -144,7 +144,7 @@ class MergeGroupRequested(RepositoryEvent):
 
 class InstallationRemoved(_Event):
     kind: Literal["installation_removed"] = "installation_removed"
-    repository_ids: tuple[Id, ...] | None  # None: the whole installation
+    repository_ids: tuple[Id, ...] | None  # None if the whole installation was removed
 
 
 Event = Annotated[
@@ -165,7 +165,7 @@ _Reader = Callable[[str], Any]
 
 
 def parse_event(name: str, payload: object) -> Event | None:
-    """The event in a webhook, or None if we ignore it or it lacks fields that we need."""
+    """Return the webhook's event, or None if we ignore it or it lacks fields that we need."""
 
     def at(path: str) -> Any:
         value = payload

@@ -11,7 +11,7 @@ from urllib.parse import quote
 from app.github.accounts import login_of
 from app.github.connection import Json
 from app.github.errors import GitHubRefused
-from app.github.session import Verbs, is_status
+from app.github.session import ApiGroup, is_status
 from app.github.text import clean, cut
 
 BLOB_BYTES = 40 * 2**20
@@ -23,7 +23,7 @@ _WEB_COMMITTERS = ("GitHub", "GitHub Enterprise")
 
 @dataclass(frozen=True)
 class TreeEntry:
-    """A file or a symlink's target (`content`), a submodule (`sha`), or with neither a deletion."""
+    """A file or symlink (with `content`), a submodule (with `sha`) or a deletion (with neither)."""
 
     path: str
     mode: str = "100644"  # or 100755 executable, 120000 symlink, 160000 submodule
@@ -54,14 +54,14 @@ class BranchRule:
     ruleset_id: int | None = None
 
 
-class GitVerbs(Verbs):
+class GitApi(ApiGroup):
     def branch_head(self, branch: str) -> str | None:
-        """None if there is no such branch, as in an empty repository."""
+        """Return the branch's commit, or None if the branch is missing or the repository empty."""
         found = self._session.find(f"/git/ref/heads/{quote(branch)}", absent=(404, 409))
         return str(found["object"]["sha"]) if found else None
 
     def create_branch(self, branch: str, sha: str) -> None:
-        """Refused if the branch exists at any other commit."""
+        """Create the branch at `sha`. GitHub refuses if it already exists at another commit."""
 
         def attempt() -> None:
             if self.branch_head(branch) != sha:
@@ -71,7 +71,7 @@ class GitVerbs(Verbs):
         self._session.connection.retry(attempt)
 
     def move_branch(self, branch: str, sha: str, *, force: bool = False) -> None:
-        """Without `force`, refused unless it is a fast-forward."""
+        """Point the branch at `sha`. Without `force`, GitHub accepts only a fast-forward."""
         path = f"/git/refs/heads/{quote(branch)}"
         self._session.call("PATCH", path, {"sha": sha, "force": force})
 
@@ -83,7 +83,7 @@ class GitVerbs(Verbs):
                 raise
 
     def branch_rules(self, branch: str) -> list[BranchRule]:
-        """The rulesets' active rules, even for a branch that is yet to be made."""
+        """Return the active ruleset rules for a branch, which need not exist yet."""
         try:
             listed = list(self._session.items(f"/rules/branches/{quote(branch, safe='')}"))
         except GitHubRefused as error:
@@ -96,15 +96,15 @@ class GitVerbs(Verbs):
         ]
 
     def may_bypass(self, rule: BranchRule) -> bool:
-        """The list of a branch's rules ignores bypass lists, so this asks the rule's ruleset."""
+        """Return whether the App may bypass a rule. Only the rule's ruleset can tell."""
         if rule.ruleset_id is None:
             return False
         found = self._session.find(f"/rulesets/{rule.ruleset_id}", (403, 404))
-        # Where GitHub does not say, the push itself will show. A refused one loses nothing.
+        # If the field is missing, assume that we may: a push that is refused loses nothing.
         return bool(found and found.get("current_user_can_bypass") in ("always", "exempt", None))
 
     def merge_base(self, one: str, other: str) -> str | None:
-        """None if the commits share no history, or one of them is gone."""
+        """Return the merge base, or None if the commits share no history or one is gone."""
         if one == other:
             return one
         try:
@@ -116,7 +116,7 @@ class GitVerbs(Verbs):
         return str(found["merge_base_commit"]["sha"])
 
     def create_tree(self, base_tree: str, entries: Sequence[TreeEntry]) -> str:
-        """The hash of `base_tree` with these changes. Objects are named by content: repeat away."""
+        """Create `base_tree` with these changes and return its hash. A repeat gives the same."""
         for entry in entries:
             _check_sendable(entry)
         tree = base_tree
@@ -126,7 +126,7 @@ class GitVerbs(Verbs):
         return tree
 
     def create_commit(self, message: str, tree: str, parents: Sequence[str]) -> Commit:
-        """A repeat makes another commit, which nothing refers to and nobody sees."""
+        """Create a commit. A retry may leave an extra one, which no branch refers to."""
         # GitHub signs the commit as the App only if we name no author and no committer.
         request = {"message": cut(message), "tree": tree, "parents": list(parents)}
         made = self._session.call("POST", "/git/commits", request)
@@ -184,7 +184,7 @@ def _small_text(content: bytes) -> str | None:
 
 
 def _batches(entries: Sequence[TreeEntry]) -> Iterator[Sequence[TreeEntry]]:
-    """Where a file and a directory trade places, the deletions go ahead in their own request."""
+    """Split entries into requests. If a file and a directory swap places, deletions go first."""
     deleted = [entry for entry in entries if entry.deleted]
     written = [entry for entry in entries if not entry.deleted]
     directories = {str(up) for entry in entries for up in PurePosixPath(entry.path).parents}

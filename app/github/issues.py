@@ -9,7 +9,7 @@ from typing import Literal
 from app.github.accounts import is_bot, login_of
 from app.github.connection import Json
 from app.github.errors import GitHubRefused
-from app.github.session import Session, Verbs, is_status
+from app.github.session import ApiGroup, Session, is_status
 from app.github.text import clean, mark, unmark
 
 Reaction = Literal["+1", "-1", "laugh", "confused", "heart", "hooray", "rocket", "eyes"]
@@ -36,17 +36,18 @@ class Comment:
     body: str  # without our marker
     author: str
     author_is_bot: bool
-    key: str | None  # set only on a comment that our own App put
+    key: str | None  # set only on a comment that our own App posted
     url: str
     created_at: datetime
     updated_at: datetime
 
 
-class IssueVerbs(Verbs):
+class IssueApi(ApiGroup):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._comment_lock = threading.Lock()
-        self._remembered: dict[tuple[int, str], tuple[int, int]] = {}  # -> id, hash of the body
+        # Maps an issue number and a key to the comment's id and the hash of its body.
+        self._remembered: dict[tuple[int, str], tuple[int, int]] = {}
 
     def issue(self, number: int) -> Issue:
         found = self._session.call("GET", f"/issues/{number}")
@@ -63,14 +64,14 @@ class IssueVerbs(Verbs):
         )
 
     def comments(self, number: int) -> list[Comment]:
-        """The conversation on an issue or a pull request, oldest first."""
+        """Return the comments on an issue or a pull request, oldest first."""
         return [self._comment(item) for item in self._session.items(f"/issues/{number}/comments")]
 
     def put_comment(self, number: int, key: str, body: str) -> Comment | None:
-        """Make our one comment with this key say `body`, by posting or by editing.
+        """Post our comment with this key, or edit it if it exists.
 
-        None if the conversation is locked: writers can still give commands there, but we cannot
-        answer, and that must not stop what they asked for.
+        Returns None if the conversation is locked. Writers can still give commands there, and
+        being unable to answer must not stop what they asked for.
         """
         try:
             return self._put(number, key, mark(key, body))

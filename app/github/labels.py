@@ -5,12 +5,12 @@ from types import MappingProxyType
 from urllib.parse import quote
 
 from app.github.errors import GitHubRefused
-from app.github.session import Verbs, is_status
+from app.github.session import ApiGroup, is_status
 from app.github.text import shorten
 
 _GREEN, _BLUE, _YELLOW, _RED, _GREY = "0e8a16", "1d76db", "fbca04", "d93f0b", "bfbfbf"
 
-# Named one by one, because a repository may have a `risk:legal` or an `agent:fix` of its own.
+# Listed by name and not by prefix, because a repository may have its own `risk:legal`.
 OUR_LABELS = MappingProxyType(
     {
         "risk:low": _GREEN,
@@ -26,9 +26,9 @@ OUR_LABELS = MappingProxyType(
 )
 
 
-class LabelVerbs(Verbs):
+class LabelApi(ApiGroup):
     def set_labels(self, number: int, names: Sequence[str]) -> None:
-        """Add these labels, and take off the rest of `OUR_LABELS`. Letter case does not count."""
+        """Add these labels, and remove the rest of `OUR_LABELS`. Letter case is ignored."""
         path = f"/issues/{number}/labels"
         wanted = [shorten(name, 50) for name in names]
         present = {label["name"].lower() for label in self._session.items(path)}

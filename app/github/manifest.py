@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from app.github.connection import Connection, read_json
 
-# Never `workflows`: without it GitHub itself refuses any change of ours to the repository's CI.
+# Never add `workflows`: without it, GitHub itself refuses any change by the App to a workflow file.
 PERMISSIONS = MappingProxyType(
     {
         "actions": "read",
@@ -33,7 +33,7 @@ EVENTS = (
     "workflow_run",
 )
 
-# Apps that an earlier version registered lack these. Each is given with what it adds.
+# Apps that an earlier version registered lack these events. Each maps to what it is for.
 OPTIONAL_EVENTS = MappingProxyType({"push": "to notice a force push to a base branch at once"})
 
 
@@ -48,7 +48,7 @@ class AppCredentials:
 
 
 def convert_manifest(api_url: str, code: str) -> AppCredentials:
-    """Trade the code from GitHub's redirect for the new App's credentials. It works once."""
+    """Exchange the code from GitHub's redirect for the new App's credentials. A code works once."""
     path = f"/app-manifests/{quote(code, safe='')}/conversions"
     with closing(Connection(api_url)) as connection:
         app = read_json(connection.retry(lambda: connection.send("POST", path, token=None)))

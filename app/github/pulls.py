@@ -8,7 +8,7 @@ from app.github.accounts import login_of
 from app.github.connection import Json
 from app.github.errors import GitHubRefused
 from app.github.git_data import Commit, read_commit
-from app.github.session import Verbs
+from app.github.session import ApiGroup
 from app.github.text import clean, cut, shorten
 
 _TITLE_CHARACTERS = 256
@@ -48,28 +48,28 @@ class Rewrite:
     new_head: str | None  # None for a change of base, and where GitHub does not say
 
 
-class PullVerbs(Verbs):
+class PullApi(ApiGroup):
     def pull(self, number: int) -> Pull:
         return self._pull(self._session.call("GET", f"/pulls/{number}"))
 
     def find_pull(self, branch: str) -> Pull | None:
-        """The open pull request from this branch of the repository, or else the newest one."""
+        """Return the open pull request from this branch (not a fork's), or else the newest one."""
         head = f"{self._session.known_info().owner}:{branch}"
         listed = map(self._pull, self._session.items("/pulls", {"head": head, "state": "all"}))
         pulls = [pull for pull in listed if pull.head_branch == branch and not pull.from_fork]
         return max(pulls, key=lambda pull: (pull.state == "open", pull.number), default=None)
 
     def pulls_into(self, branch: str) -> list[Pull]:
-        """The open pull requests whose base is this branch."""
+        """Return the open pull requests whose base is this branch."""
         return [self._pull(found) for found in self._session.items("/pulls", {"base": branch})]
 
     def pulls_with_head(self, sha: str) -> list[Pull]:
-        """The open pull requests whose head is this commit. GitHub may leave out forks' ones."""
+        """Return the open pull requests with this head. GitHub may leave out those from forks."""
         listed = map(self._pull, self._session.items(f"/commits/{sha}/pulls"))
         return [pull for pull in listed if pull.head_sha == sha and pull.state == "open"]
 
     def open_pull(self, branch: str, base: str, title: str, body: str) -> OpenedPull:
-        """Open a draft, or an ordinary one where there are no drafts, unless ours is open."""
+        """Open a pull request, as a draft if possible. If ours is already open, return that."""
         request = {
             "head": branch,
             "base": base,
@@ -112,7 +112,7 @@ class PullVerbs(Verbs):
         return self._pull(self._session.call("PATCH", f"/pulls/{number}", given))
 
     def pull_commits(self, number: int) -> list[Commit]:
-        """Oldest first. GitHub lists 250 at most."""
+        """Return the pull request's commits, oldest first. GitHub lists 250 at most."""
         listed = self._session.items(f"/pulls/{number}/commits")
         return [read_commit(item, self._session.bot_login()) for item in listed]
 

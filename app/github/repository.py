@@ -1,28 +1,26 @@
-"""Everything that we do on one repository."""
+"""The client for one repository, which combines the API groups."""
 
 from urllib.parse import quote
 
-from app.github.actions import ActionVerbs
-from app.github.checks import CheckVerbs
-from app.github.contents import ContentVerbs
-from app.github.git_data import GitVerbs
-from app.github.issues import IssueVerbs
-from app.github.labels import LabelVerbs
-from app.github.pulls import PullVerbs
-from app.github.reviews import ReviewVerbs
+from app.github.actions import ActionApi
+from app.github.checks import CheckApi
+from app.github.contents import ContentApi
+from app.github.git_data import GitApi
+from app.github.issues import IssueApi
+from app.github.labels import LabelApi
+from app.github.pulls import PullApi
+from app.github.reviews import ReviewApi
 from app.github.session import RepositoryInfo
 
 
-class Repository(
-    IssueVerbs, LabelVerbs, PullVerbs, ReviewVerbs, GitVerbs, ContentVerbs, CheckVerbs, ActionVerbs
-):
-    """Safe to share between threads. Any verb may be repeated after a failure or a crash."""
+class Repository(IssueApi, LabelApi, PullApi, ReviewApi, GitApi, ContentApi, CheckApi, ActionApi):
+    """Safe to share between threads. Any call may be repeated after a failure or a crash."""
 
     def info(self) -> RepositoryInfo:
         return self._session.fresh_info()
 
     def read_token(self) -> str:
-        """A token that can only read this repository: the password of `x-access-token`."""
+        """Return a token that can only read this repository, for git to use as its password."""
         return self._session.read_token()
 
     def can_write(self, login: str) -> bool:

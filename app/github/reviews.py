@@ -5,7 +5,7 @@ from datetime import datetime
 
 from app.github.accounts import is_bot, login_of
 from app.github.connection import Json
-from app.github.session import Verbs
+from app.github.session import ApiGroup
 from app.github.text import clean, mark, unmark
 
 
@@ -16,7 +16,7 @@ class Review:
     author_is_bot: bool
     state: str  # approved, changes_requested, commented or dismissed, as in webhooks
     body: str
-    commit_sha: str | None  # None once that commit is gone. A rebase can move it to the new head
+    commit_sha: str | None  # None if the commit is gone. A rebase can change it to the new head
     url: str
     submitted_at: datetime
 
@@ -31,14 +31,14 @@ class ReviewComment:
     body: str  # without our marker
     key: str | None  # set only on a reply by our own App
     path: str
-    line: int | None  # None for a whole file; where it once was, if the line has changed since
+    line: int | None  # None for a whole file. If the line has since changed, its original number
     hunk: str
     url: str
 
 
-class ReviewVerbs(Verbs):
+class ReviewApi(ApiGroup):
     def reviews(self, number: int) -> list[Review]:
-        """The submitted reviews, oldest first."""
+        """Return the submitted reviews, oldest first."""
         return [
             Review(
                 id=found["id"],
@@ -55,12 +55,12 @@ class ReviewVerbs(Verbs):
         ]
 
     def review_comments(self, number: int) -> list[ReviewComment]:
-        """The inline comments of all reviews, oldest first."""
+        """Return the inline comments of all reviews, oldest first."""
         listed = self._session.items(f"/pulls/{number}/comments")
         return [self._review_comment(item) for item in listed]
 
     def reply(self, number: int, thread_id: int, key: str, body: str) -> ReviewComment:
-        """Answer a thread, once for each key."""
+        """Reply in a thread, unless it already has our reply with this key."""
         request = {"body": mark(key, body)}
 
         def attempt() -> ReviewComment:

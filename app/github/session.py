@@ -1,4 +1,4 @@
-"""Calls on one repository: a narrow token, paced writes, and a name that follows renames."""
+"""Sends requests about one repository: gets its token, spaces out writes and follows renames."""
 
 import threading
 import time
@@ -13,7 +13,7 @@ from app.github.connection import Connection, Json, Params, paginate, read_json
 from app.github.errors import GitHubRefused, GitHubUnavailable, InstallationGone, NotAuthenticated
 from app.github.tokens import Token, Tokens
 
-_REACHED = "/installation/repositories"
+_OWN_REPOSITORIES = "/installation/repositories"
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,8 @@ class RepositoryInfo:
         return self.full_name.partition("/")[0]
 
 
-class Pace:
-    """What an installation's repositories share: the gap between writes, and rate limits."""
+class Throttle:
+    """Spaces out writes and obeys rate limits, for all the repositories of one installation."""
 
     def __init__(self, write_interval: float) -> None:
         self._write_interval = write_interval
@@ -52,18 +52,18 @@ class Pace:
             self._next_write = turn + self._write_interval
         time.sleep(turn - now)
 
-    def hold_off(self, seconds: float) -> None:
+    def pause(self, seconds: float) -> None:
         with self._lock:
             self._limited_until = max(self._limited_until, time.monotonic() + seconds)
 
 
 class Session:
-    """Paths are relative to /repos/OWNER/NAME."""
+    """Sends requests for one repository. Paths are relative to /repos/OWNER/NAME."""
 
     def __init__(
         self,
         connection: Connection,
-        pace: Pace,
+        throttle: Throttle,
         repository_id: int,
         mint: Callable[[Json], Json],
         bot_login: Callable[[], str],
@@ -71,7 +71,7 @@ class Session:
         self.connection = connection
         self.repository_id = repository_id
         self.bot_login = bot_login
-        self._pace = pace
+        self._throttle = throttle
         self._mint = mint
         self._tokens = Tokens(self._mint_with)
         self._read_tokens = Tokens(partial(self._mint_with, permissions={"contents": "read"}))
@@ -80,15 +80,15 @@ class Session:
     def call(
         self, method: str, path: str, body: Json | None = None, params: Params | None = None
     ) -> Any:
-        """A request that is safe to repeat, with retries."""
+        """Send a request that is safe to repeat, with retries, and return its JSON."""
         return self.connection.retry(lambda: read_json(self.send(method, path, body, params)))
 
     def call_once(self, method: str, path: str, body: Json) -> Any:
-        """A write that must not be repeated before looking for its result."""
+        """Send a write once. Before repeating it, the caller must check whether it took effect."""
         return read_json(self.send(method, path, body))
 
     def find(self, path: str, absent: tuple[int, ...] = (404,)) -> Any:
-        """A read that gives None for what does not exist."""
+        """Return the JSON at `path`, or None if GitHub answers with a status in `absent`."""
         try:
             return self.call("GET", path)
         except GitHubRefused as error:
@@ -126,8 +126,10 @@ class Session:
         return self._info or self.fresh_info()
 
     def fresh_info(self) -> RepositoryInfo:
-        """The token reaches one repository only, so listing what it reaches finds it by id."""
-        listing = self.connection.retry(lambda: read_json(self._authorised("GET", _REACHED)))
+        """Fetch the repository's details by id, from the list of what its token can access."""
+        listing = self.connection.retry(
+            lambda: read_json(self._authorised("GET", _OWN_REPOSITORIES))
+        )
         for found in listing["repositories"]:
             if found["id"] == self.repository_id:
                 self._info = RepositoryInfo(
@@ -144,8 +146,10 @@ class Session:
         raise InstallationGone(404, "The App is no longer installed on this repository.")
 
     def read_token(self) -> str:
-        """Tried on the API first, so that git is not handed one that is too new or revoked."""
-        self.connection.retry(lambda: self._authorised("GET", _REACHED, tokens=self._read_tokens))
+        """Return a read-only token, tried on the API so that git gets no revoked or too new one."""
+        self.connection.retry(
+            lambda: self._authorised("GET", _OWN_REPOSITORIES, tokens=self._read_tokens)
+        )
         return self._read_tokens.current().secret
 
     def _mint_with(self, **scope: object) -> Json:
@@ -169,31 +173,31 @@ class Session:
             token.has_worked = True
             return response
 
-        self._pace.wait_turn(method)
+        self._throttle.wait_turn(method)
         tokens = tokens or self._tokens
         token = tokens.current()
         try:
             try:
                 return send_with(token)
             except NotAuthenticated:
-                if token.may_be_too_new:  # its successor would be refused too
+                if token.may_be_too_new:  # a newer token would be refused too
                     raise
             except GitHubRefused as error:
                 if "suspended" not in error.message:
                     raise
             return send_with(tokens.current(refused=token))
         except GitHubUnavailable as error:
-            self._pace.hold_off(error.retry_after)
+            self._throttle.pause(error.retry_after)
             raise
 
 
-class Verbs:
-    """The base of each subject's verbs, which `Repository` joins together."""
+class ApiGroup:
+    """The base class for a group of related API calls. `Repository` inherits from every group."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
 
 
 def is_status(error: GitHubRefused, *statuses: int) -> bool:
-    """Whether the request itself got one of these; a lost installation never counts."""
+    """Return whether the request got one of these statuses. `InstallationGone` never counts."""
     return error.status in statuses and not isinstance(error, InstallationGone)

@@ -29,7 +29,7 @@ def shorten(text: str, characters: int) -> str:
 
 
 def mark(key: str, text: str) -> str:
-    """A comment's body. The marker comes first, where no quoted text can forge or hide it."""
+    """Prefix `text` with a hidden marker. It is first, so quoted text cannot fake or hide it."""
     marker = f"<!-- proofpatch:{key} -->\n"
     if not _MARKER.fullmatch(marker):
         raise ValueError(f"A comment's key cannot be empty or hold spaces, < or >: {key!r}")
@@ -37,6 +37,6 @@ def mark(key: str, text: str) -> str:
 
 
 def unmark(body: str) -> tuple[str | None, str]:
-    """The key and the text that `mark` was given."""
+    """Return the key and the text that `mark` was given. The key is None if there is no marker."""
     marker = _MARKER.match(body)
     return (marker[1], body[marker.end() :]) if marker else (None, body)

@@ -1,4 +1,4 @@
-"""An installation token, kept for as long as it can be used."""
+"""Caches an installation token for as long as it can be used."""
 
 import threading
 import time
@@ -10,7 +10,7 @@ from app.github.connection import Json
 
 _EXPIRY_MARGIN = 300.0
 # GitHub can refuse a new token for a few seconds, until all of its servers know it.
-_SPREADING_SECONDS = 30.0
+_PROPAGATION_SECONDS = 30.0
 
 
 @dataclass
@@ -22,7 +22,7 @@ class Token:
 
     @property
     def may_be_too_new(self) -> bool:
-        return not self.has_worked and time.monotonic() - self.minted_at < _SPREADING_SECONDS
+        return not self.has_worked and time.monotonic() - self.minted_at < _PROPAGATION_SECONDS
 
 
 class Tokens:
@@ -34,7 +34,7 @@ class Tokens:
         self._token: Token | None = None
 
     def current(self, refused: Token | None = None) -> Token:
-        """A new one if ours is about to expire, or is the one that GitHub has refused."""
+        """Return the cached token, or a new one if that is about to expire or is `refused`."""
         with self._lock:
             token = self._token
             if token is None or token is refused or time.time() >= token.good_until:

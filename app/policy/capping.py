@@ -1,4 +1,4 @@
-"""The operator's policy as a floor: a repository may tighten what it sets, never loosen it."""
+"""Caps a repository's policy with the operator's, which a repository may tighten but not loosen."""
 
 from collections.abc import Callable
 from itertools import takewhile
@@ -15,64 +15,63 @@ _PLAN_APPROVAL = ("never", "risky", "always")
 
 
 def capped(repository: Policy, operator: Policy | None = None) -> Policy:
-    """A key that only one of them sets is taken as it is. The budget always has a cap."""
+    """Merge the policies. A key that only one sets is kept, but the budget is always capped."""
     operator = operator or Policy()
-    floor = operator.model_dump(exclude_unset=True) | {"budget": operator.budget.model_dump()}
-    return Policy.model_validate(_merge("", repository.model_dump(exclude_unset=True), floor))
+    cap = operator.model_dump(exclude_unset=True) | {"budget": operator.budget.model_dump()}
+    return Policy.model_validate(_merge("", repository.model_dump(exclude_unset=True), cap))
 
 
-def _merge(key: str, own: Any, floor: Any) -> Any:
+def _merge(key: str, own: Any, cap: Any) -> Any:
     if rule := _RULES.get(key):
-        return rule(own, floor)
-    if isinstance(own, dict) and isinstance(floor, dict):
-        both = own.keys() & floor.keys()
-        merged = {
-            name: _merge(f"{key}.{name}".lstrip("."), own[name], floor[name]) for name in both
-        }
-        return floor | own | merged
+        return rule(own, cap)
+    if isinstance(own, dict) and isinstance(cap, dict):
+        both = own.keys() & cap.keys()
+        merged = {name: _merge(f"{key}.{name}".lstrip("."), own[name], cap[name]) for name in both}
+        return cap | own | merged
     if key.startswith("budget."):
-        return min(own, floor)
-    # How a project is built and checked is neither tight nor loose, and it knows best.
+        return min(own, cap)
+    # These keys are not limits, and the repository knows best how it is built and checked.
     if key.startswith(("environment.", "checks.")) or key == "label":
         return own
-    return floor
+    return cap
 
 
-def _both(own: list[Any], floor: list[Any]) -> list[Any]:
-    """The operator's entries come last, where they win among .gitignore patterns."""
-    return [*(entry for entry in own if entry not in floor), *floor]
+def _union(own: list[Any], cap: list[Any]) -> list[Any]:
+    """Join the lists with the operator's entries last, since the last .gitignore pattern wins."""
+    return [*(entry for entry in own if entry not in cap), *cap]
 
 
-def _common(own: list[str], floor: list[str]) -> list[str]:
-    return [entry for entry in own if entry in floor]
+def _intersection(own: list[str], cap: list[str]) -> list[str]:
+    return [entry for entry in own if entry in cap]
 
 
-def _urls(own: list[str], floor: list[str]) -> list[str]:
-    prefixes = tuple(url.rstrip("/") + "/" for url in floor)
+def _urls(own: list[str], cap: list[str]) -> list[str]:
+    prefixes = tuple(url.rstrip("/") + "/" for url in cap)
     return [url for url in own if f"{url}/".startswith(prefixes) and ".." not in url]
 
 
-def _thresholds(own: Values, floor: Values) -> Values:
-    lowest = floor | own | {name: min(own[name], floor[name]) for name in own.keys() & floor.keys()}
+def _thresholds(own: Values, cap: Values) -> Values:
+    lowest = cap | own | {name: min(own[name], cap[name]) for name in own.keys() & cap.keys()}
     lowest = Thresholds().model_dump() | lowest
     return lowest | {"medium": min(lowest["medium"], lowest["high"])}
 
 
-def _permissions(own: Values, floor: Values) -> Values:
-    """One list in which the first match decides, and never more loosely than the operator would."""
-    own_default, floor_default = own.get("default", "allow"), floor.get("default", "allow")
-    own_rules, floor_rules = own.get("rules", []), floor.get("rules", [])
+def _permissions(own: Values, cap: Values) -> Values:
+    """Merge the rules into one first-match list that never allows more than the operator's does."""
+    own_default, cap_default = own.get("default", "allow"), cap.get("default", "allow")
+    own_rules, cap_rules = own.get("rules", []), cap.get("rules", [])
     denials = list(takewhile(lambda rule: rule["action"] == "deny", own_rules))
-    # An allowance that stands before a restriction is an exception to it, and must stay there.
-    split = max((i + 1 for i, r in enumerate(floor_rules) if r["action"] != "allow"), default=0)
-    # A restriction matches more paths than an allowance does, so one cannot become the other.
-    allowances = [r for r in floor_rules[split:] if own_default == "allow" or not r.get("path")]
+    # An `allow` rule before a stricter rule is an exception to it, so it must stay before it.
+    split = max((i + 1 for i, r in enumerate(cap_rules) if r["action"] != "allow"), default=0)
+    # An `ask` or `deny` rule matches more paths than the same `allow` rule, so an `allow` rule
+    # with a path is dropped where it would have to be tightened.
+    allowances = [r for r in cap_rules[split:] if own_default == "allow" or not r.get("path")]
     return {
-        "default": max(own_default, floor_default, key=_ACTIONS.index),
+        "default": max(own_default, cap_default, key=_ACTIONS.index),
         "rules": [
             *denials,
-            *floor_rules[:split],
-            *_at_least(floor_default, own_rules[len(denials) :]),
+            *cap_rules[:split],
+            *_at_least(cap_default, own_rules[len(denials) :]),
             *_at_least(own_default, allowances),
         ],
     }
@@ -82,19 +81,19 @@ def _at_least(action: str, rules: list[Values]) -> list[Values]:
     return [rule | {"action": max(rule["action"], action, key=_ACTIONS.index)} for rule in rules]
 
 
-# How to settle a key that both set. For any key not named here or in `_merge`, the operator wins.
+# How to merge a key that both set. For any key not named here or in `_merge`, the operator wins.
 _RULES: dict[str, Callable[[Any, Any], Any]] = {
     "checks.timeout": min,
     "risk.thresholds": _thresholds,
-    "risk.rules": _both,
-    "protected": _both,
-    "allow_secrets": _common,
+    "risk.rules": _union,
+    "protected": _union,
+    "allow_secrets": _intersection,
     "permissions": _permissions,
     "tools.urls": _urls,
-    "tools.repositories": _common,
-    "tools.secret_files": _both,
+    "tools.repositories": _intersection,
+    "tools.secret_files": _union,
     "tools.timeout": min,
-    "approval.plan": lambda own, floor: max(own, floor, key=_PLAN_APPROVAL.index),
+    "approval.plan": lambda own, cap: max(own, cap, key=_PLAN_APPROVAL.index),
     "approval.expires_hours": min,
     "approval.reviews": max,
     "approval.allow_requester_on_high_risk": and_,

@@ -1,4 +1,4 @@
-"""The shape of the policy file, read off the models."""
+"""Lists the policy file's keys and their types by inspecting the models."""
 
 from collections.abc import Iterator
 from types import NoneType, UnionType
@@ -9,7 +9,7 @@ from pydantic.fields import FieldInfo
 
 
 def bare(annotation: Any) -> Any:
-    """A type without its constraints and without `| None`."""
+    """Return a type without its constraints and without `| None`."""
     arguments = [argument for argument in get_args(annotation) if argument is not NoneType]
     origin = get_origin(annotation)
     if origin is Annotated or (origin in (Union, UnionType) and len(arguments) == 1):
@@ -23,7 +23,7 @@ def is_section(annotation: Any) -> bool:
 
 
 def all_keys(model: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
-    """Every key by its dotted name. The keys of a list's items read `rules[].paths`."""
+    """Yield every key with its dotted name. Keys of list items look like `rules[].paths`."""
     for name, field in model.model_fields.items():
         yield prefix + name, field
         kind = bare(field.annotation)

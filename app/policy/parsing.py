@@ -1,4 +1,4 @@
-"""Read a policy file as people save it, or say which line is wrong and how to mend it."""
+"""Parses a policy file, or says which line is wrong and how to fix it."""
 
 import codecs
 import difflib
@@ -46,12 +46,12 @@ def parse_policy(data: bytes, name: str = POLICY_FILES[0]) -> Policy:
 
 
 def read_policy(checkpoint: Checkpoint, commit: str) -> Policy:
-    """The policy that a commit holds, or the defaults if it has none."""
+    """Return the policy in a commit, or the defaults if it has none."""
     return find_policy(checkpoint.entries(checkpoint.tree_of(commit)).get, checkpoint.blob)
 
 
 def find_policy(entry_at: Callable[[str], Entry | None], blob: Callable[[str], bytes]) -> Policy:
-    """As `read_policy`, for a commit whose entries are read by path and whose blobs by id."""
+    """Like `read_policy`, but reads the commit through two functions instead of a checkpoint."""
     found = [entry for name in POLICY_FILES if (entry := entry_at(name))]
     if not found:
         return Policy()
@@ -218,7 +218,7 @@ def _nearest(key: str, model: type[BaseModel]) -> str:
 
 
 def _elsewhere(key: str) -> Iterator[str]:
-    """A real key at the wrong depth is usually a slip of indentation."""
+    """Yield the keys with this name in any section, since the mistake is usually indentation."""
     return (name for name, _ in all_keys(Policy) if key in (name, name.rpartition(".")[2]))
 
 

@@ -13,8 +13,8 @@ import yaml
 
 from app.policy import Policy, parse_policy
 from app.policy.keys import all_keys, bare, is_section
-from app.policy.schema import json_schema
 from tests.support.manual import DOCS, keep_in_step, keep_table_in_step
+from tests.support.policy_schema import json_schema
 
 
 def row(name, field):

@@ -1,4 +1,4 @@
-"""The policy file's JSON Schema, for editors. It accepts the same shorthands as the parser."""
+"""Generates docs/proofpatch.schema.json, which accepts the same shorthands as the parser."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from pydantic_core import core_schema
 from app.policy.model import Policy
 
 
-class _AsPeopleWriteIt(GenerateJsonSchema):
+class _SchemaWithShorthands(GenerateJsonSchema):
     def list_schema(self, schema: core_schema.ListSchema) -> JsonSchemaValue:
         several = super().list_schema(schema)
         return {"anyOf": [several, several["items"]]}
@@ -32,5 +32,5 @@ class _AsPeopleWriteIt(GenerateJsonSchema):
 
 
 def json_schema() -> dict[str, Any]:
-    schema = Policy.model_json_schema(schema_generator=_AsPeopleWriteIt)
+    schema = Policy.model_json_schema(schema_generator=_SchemaWithShorthands)
     return {"$schema": GenerateJsonSchema.schema_dialect, **schema, "type": ["object", "null"]}

@@ -1,4 +1,4 @@
-"""One attached stream to a container's supervisor: a command costs milliseconds, not an exec."""
+"""Sends commands to a container's supervisor.sh over one stream, since `docker exec` is slow."""
 
 import io
 import os
@@ -72,22 +72,22 @@ class Channel:
         self._deadline = 0.0
 
     def wait_until_ready(self, timeout: float) -> str | None:
-        """Wait for the supervisor's first line. If it never ran, return what the runtime said."""
+        """Wait for the supervisor's first line. If it did not start, return the runtime's error."""
         self._deadline = time.monotonic() + timeout
-        complaint = Output(4000)
+        error_text = Output(4000)
         while self._receive(_FRAME_HEADER.size):
             stream, data = self._frame()
             if stream == _STDOUT:
                 return None
-            complaint.add(data)
-        if not complaint.total:
+            error_text.add(data)
+        if not error_text.total:
             raise self._explain_loss()
-        return complaint.text.strip()
+        return error_text.text.strip()
 
     def call(
         self, script: str, *, timeout: float, limit: int, stdin: bytes | IO[bytes] = b""
     ) -> SupervisorReply:
-        """Run a script. If it outlasts `timeout`, the container is given up for lost."""
+        """Run a script. Raise `ContainerLost` if there is no reply within `timeout`."""
         self._deadline = time.monotonic() + timeout
         source = io.BytesIO(stdin) if isinstance(stdin, bytes) else stdin
         size = source.seek(0, os.SEEK_END)
@@ -140,7 +140,7 @@ class Channel:
         return taken
 
     def _receive(self, count: int) -> bool:
-        """False if the stream ends before that many bytes are at hand."""
+        """Read until `count` bytes are buffered. Return False if the stream ends first."""
         while len(self._received) < count:
             self._check()
             try:

@@ -1,4 +1,7 @@
-"""The app's own bare repository, where every diff is computed. It has no work tree to attack."""
+"""A checkpoint: the app's own bare git repository, which holds commits and trees and diffs them.
+
+It has no work tree, so a project's untrusted files are never checked out on the host.
+"""
 
 import base64
 import fcntl
@@ -68,7 +71,7 @@ class Checkpoint:
         if not (self.path / "ready").exists():
             with self._exclusive():
                 self._git("init", "--bare", "--quiet", "--template=")
-                # No ref holds the trees under judgement, so git must not collect them.
+                # No ref points to the trees being verified, so git must not collect them.
                 self._git("config", "gc.auto", "0")
                 (self.path / "ready").touch()
 
@@ -82,7 +85,7 @@ class Checkpoint:
             options.append(f"--upload-pack={_USERS_UPLOAD_PACK}")
         arguments = [*options, "--", str(source), ref]
         with self._exclusive():
-            if self.is_fetched(ref):  # by whoever we waited for
+            if self.is_fetched(ref):  # another fetch got it while we waited for the lock
                 return ref
             try:
                 git_fetch(self.path, *arguments, env=_credentials(token), patience=self._patience)
@@ -94,7 +97,7 @@ class Checkpoint:
         return commit
 
     def is_fetched(self, commit: str) -> bool:
-        """Whole, which `has` cannot tell: a fetch that is cut short leaves some of its objects."""
+        """Return whether a fetch of the commit finished. `has` can be true after a partial one."""
         return bool(_OBJECT_ID.fullmatch(commit)) and (self.path / "refs/fetched" / commit).exists()
 
     def check(self) -> None:
@@ -103,7 +106,7 @@ class Checkpoint:
             if locks := [*self.path.glob("*.lock"), *self.path.glob("refs/fetched/*.lock")]:
                 raise GitError(f"A git that was killed left {locks[0].name} behind.")
             self._git("rev-list", "--quiet", "--objects", "--all")
-            # Git flushes packs to the disk but not these. Its fsck would also judge the history.
+            # Git syncs packs to disk, but not loose objects. `fsck` would also reject odd history.
             for loose in self.path.glob("objects/??/[0-9a-f]*"):
                 try:
                     zlib.decompress(loose.read_bytes())
@@ -125,7 +128,7 @@ class Checkpoint:
         return self._id("commit-tree", tree, *flags, stdin=message.encode())
 
     def entries(self, tree: str) -> Mapping[str, Entry]:
-        """Every file of a tree or commit, by path."""
+        """Return every file of a tree or commit, by path."""
         return self._listing(tree if _OBJECT_ID.fullmatch(tree) else self.tree_of(tree))
 
     def blob(self, sha: str) -> bytes:
@@ -136,7 +139,7 @@ class Checkpoint:
         return None if entry is None or entry.mode == SUBMODULE else self.blob(entry.sha)
 
     def changes(self, old: str, new: str) -> list[Change]:
-        """What differs, in path order. A rename is a deletion and an addition."""
+        """Return the changed files, in path order. A rename is a deletion and an addition."""
         before, after = self.entries(old), self.entries(new)
         paths = sorted(p for p in before.keys() | after.keys() if before.get(p) != after.get(p))
         return [Change(path, before.get(path), after.get(path)) for path in paths]
@@ -150,7 +153,7 @@ class Checkpoint:
         return self._git("diff-tree", "-r", "--patch", *options, old, new)
 
     def apply(self, tree: str, patch: bytes, *options: str) -> str:
-        """The tree that results from `git apply` with these options."""
+        """Return the tree that results from `git apply` with these options."""
         if not patch.strip():
             return self.tree_of(tree)
         with self._index(tree) as index:
@@ -164,7 +167,7 @@ class Checkpoint:
             return self._id("write-tree", env=index)
 
     def overlay(self, tree: str | None, files: Mapping[str, File | Entry | None]) -> str:
-        """`tree` (None: the empty one) with these paths replaced, or deleted where None."""
+        """Return `tree`, or the empty tree, with these paths replaced. None deletes a path."""
         if blobs := [file.data for file in files.values() if isinstance(file, File)]:
             stream = b"".join(b"blob\ndata %d\n%b\n" % (len(data), data) for data in blobs)
             self._git("fast-import", "--quiet", stdin=stream)
@@ -186,7 +189,7 @@ class Checkpoint:
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
-        """A temporary directory on the same file system, since git renames files into place."""
+        """Yield a temporary directory on the same file system, as git renames files into place."""
         with tempfile.TemporaryDirectory(prefix="scratch-", dir=self.path) as directory:
             yield Path(directory)
 
@@ -211,7 +214,7 @@ class Checkpoint:
         with (self.path / "in-use").open("w") as lock:
             while not _try_to_lock(lock):
                 if self._patience.cancelled.wait(0.02):
-                    raise Cancelled("The work was stopped.")
+                    raise Cancelled()
                 if time.monotonic() > deadline:
                     raise Busy("Another fetch of the repository is still under way.")
             yield
@@ -232,7 +235,7 @@ def _try_to_lock(file: IO[str]) -> bool:
 
 
 def _credentials(token: str | None) -> Mapping[str, str]:
-    """The token travels in git's environment: never in a URL, an argument or a file."""
+    """Return variables that give git the token, which keeps it out of URLs, arguments and files."""
     if token is None:
         return {}
     basic = base64.b64encode(f"x-access-token:{token}".encode()).decode()

@@ -8,7 +8,7 @@ from sandbox.checkpoint import Checkpoint
 from sandbox.recipe import WORKSPACE
 from sandbox.shell import Shell
 
-# Files are written exactly as git stores them, so that what is judged is what is published.
+# Files are written exactly as git stores them, so the bytes verified are the bytes published.
 EXACT_BYTES = "* -text -ident -filter -working-tree-encoding"
 
 _CONFIG = """\

@@ -12,8 +12,8 @@ from typing import Any
 from docker.errors import APIError
 
 from sandbox.channel import Channel
-from sandbox.dialect import Dialect, dropped_limit, missing_protection
-from sandbox.engine_client import explain, outages
+from sandbox.engine_client import translate_error, translate_errors
+from sandbox.engine_options import EngineOptions, dropped_limit, missing_protection
 from sandbox.errors import ContainerLost, EngineUnavailable, SandboxError, SetupFailed
 from sandbox.image_store import ImageStore
 from sandbox.profile import Profile
@@ -22,7 +22,7 @@ _START_SECONDS = 600
 
 
 class _Refused(Exception):
-    """The engine would not start a container as it was asked to. The message is its own."""
+    """The engine would not start a container with these options. The message is the engine's."""
 
 
 @dataclass(frozen=True)
@@ -34,24 +34,24 @@ class Container:
 class Engine(ImageStore):
     def __init__(self, runtime: str | None = None) -> None:
         self._runtime = runtime
-        self._dialect = Dialect()
+        self._options = EngineOptions()
 
     def commit(self, container: Container, name: str, labels: Mapping[str, str]) -> str:
         repository, _, tag = name.partition(":")
-        with outages():
+        with translate_errors():
             made = self._api.commit(container.id, repository, tag, conf={"Labels": dict(labels)})
         return "sha256:" + str(made["Id"]).removeprefix("sha256:")  # Podman leaves it off
 
     def containers(self, labels: Mapping[str, str]) -> dict[str, Mapping[str, str]]:
-        """The labels of each container that has these, by id."""
+        """Find the containers that have these labels, and return all their labels by id."""
         wanted = [f"{name}={value}" for name, value in labels.items()]
-        with outages():
+        with translate_errors():
             found = self._api.containers(all=True, filters={"label": wanted})
         return {container["Id"]: container["Labels"] for container in found}
 
     def remove(self, container: str) -> None:
         # The engine refuses when it is removing the container already.
-        with outages(), suppress(APIError):
+        with translate_errors(), suppress(APIError):
             self._api.remove_container(container, force=True, v=True)
 
     @contextmanager
@@ -60,15 +60,15 @@ class Engine(ImageStore):
     ) -> Iterator[Container]:
         with ExitStack() as stack:
             while True:
-                dialect = self._dialect
+                options = self._options
                 try:
-                    running = self._running(image, profile, dialect, labels, cancelled)
+                    running = self._running(image, profile, options, labels, cancelled)
                     container = stack.enter_context(running)
                     break
                 except _Refused as refusal:
                     spare_cpus = self.info["NCPU"] - profile.limits.cpus
-                    self._dialect = adapted = dialect.after(str(refusal), spare_cpus)
-                    if adapted == dialect:
+                    self._options = adapted = options.adapted_to(str(refusal), spare_cpus)
+                    if adapted == options:
                         raise _explain_refusal(refusal) from refusal
             yield container
 
@@ -77,24 +77,24 @@ class Engine(ImageStore):
         self,
         image: str,
         profile: Profile,
-        dialect: Dialect,
+        options: EngineOptions,
         labels: Mapping[str, str],
         cancelled: threading.Event,
     ) -> Iterator[Container]:
-        with outages(), _refusals():
-            host_config = self._host_config(profile, dialect)
+        with translate_errors(), _refusals():
+            host_config = self._host_config(profile, options)
             container_id = self._create(image, profile, labels, host_config)
         try:
-            with outages():
+            with translate_errors():
                 granted = self._api.inspect_container(container_id)["HostConfig"]
-                if complaint := dropped_limit(host_config, granted):
-                    raise _Refused(complaint)
+                if error_text := dropped_limit(host_config, granted):
+                    raise _Refused(error_text)
             # Podman prepares the container on attaching, and Docker on starting.
-            with outages(), _refusals():
+            with translate_errors(), _refusals():
                 streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
                 attached = self._api.attach_socket(container_id, streams)
             with _socket_of(attached) as connection:
-                with outages(), _refusals():
+                with translate_errors(), _refusals():
                     self._api.start(container_id)
                 channel = Channel(
                     connection,
@@ -102,8 +102,8 @@ class Engine(ImageStore):
                     interrupt=lambda: self._interrupt(container_id),
                     explain_loss=lambda: self._explain_loss(container_id),
                 )
-                if (complaint := channel.wait_until_ready(_START_SECONDS)) is not None:
-                    raise _Refused(complaint)
+                if (error_text := channel.wait_until_ready(_START_SECONDS)) is not None:
+                    raise _Refused(error_text)
                 try:
                     yield Container(container_id, channel)
                 finally:
@@ -112,20 +112,20 @@ class Engine(ImageStore):
             self._discard(container_id)
             raise
 
-    def _host_config(self, profile: Profile, dialect: Dialect) -> Any:
+    def _host_config(self, profile: Profile, options: EngineOptions) -> Any:
         limits = profile.limits
         return self._api.create_host_config(
             # With stdin closed the supervisor exits, so a container does not outlive our process.
             auto_remove=True,
             network_mode=profile.network,
-            sysctls=dialect.sysctls(profile),
+            sysctls=options.sysctls(profile),
             read_only=profile.read_only,
             cap_drop=list(profile.dropped_capabilities),
             security_opt=["no-new-privileges"],
-            tmpfs=dialect.tmpfs(profile),
+            tmpfs=options.tmpfs(profile),
             mem_limit=f"{limits.memory_mb}m",
             memswap_limit=f"{limits.memory_mb}m",
-            nano_cpus=dialect.nano_cpus(profile, self.info["NCPU"]),
+            nano_cpus=options.nano_cpus(profile, self.info["NCPU"]),
             pids_limit=limits.processes,
             ulimits=[{"Name": "core", "Soft": 0, "Hard": 0}],
             log_config={"type": "none"},
@@ -158,12 +158,12 @@ class Engine(ImageStore):
 
     def _interrupt(self, container: str) -> None:
         """Kill the running command. Should this fail, the command's own timeout still holds."""
-        with suppress(SandboxError), outages():
+        with suppress(SandboxError), translate_errors():
             kill = self._api.exec_create(container, ["/bin/sh", "-c", "kill -9 -1"])
             self._api.exec_start(kill, detach=True)
 
     def _explain_loss(self, container: str) -> SandboxError:
-        with outages():
+        with translate_errors():
             events = self._api.events(
                 since=1, until=int(time.time()) + 2, filters={"container": container}, decode=True
             )
@@ -178,14 +178,14 @@ class Engine(ImageStore):
 
 
 def _explain_refusal(refusal: _Refused) -> SandboxError:
-    complaint = str(refusal)
-    if unfit := missing_protection(complaint):
+    error_text = str(refusal)
+    if unfit := missing_protection(error_text):
         return unfit
-    if "/bin/sh" in complaint and "no such file" in complaint.lower():
+    if "/bin/sh" in error_text and "no such file" in error_text.lower():
         return SetupFailed("The image has no /bin/sh.")
-    if "/bin/sh" in complaint or not isinstance(refusal.__cause__, APIError):
-        return SetupFailed(f"The image's /bin/sh could not start: {complaint}")
-    return explain(refusal.__cause__)
+    if "/bin/sh" in error_text or not isinstance(refusal.__cause__, APIError):
+        return SetupFailed(f"The image's /bin/sh could not start: {error_text}")
+    return translate_error(refusal.__cause__)
 
 
 @contextmanager
@@ -198,7 +198,7 @@ def _refusals() -> Iterator[None]:
 
 @contextmanager
 def _socket_of(attached: Any) -> Iterator[socket.socket]:
-    """The SDK wraps a plain connection in a file, and hands over a TLS one as it is."""
+    """Yield the raw socket. The SDK wraps a plain connection in a file, but not a TLS one."""
     connection = getattr(attached, "_sock", attached)
     try:
         yield connection

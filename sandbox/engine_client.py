@@ -1,4 +1,4 @@
-"""The connection to the engine through the Docker SDK, and its errors as ours."""
+"""The connection to the engine through the Docker SDK, and translation of its errors."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ from sandbox.errors import EngineUnavailable, EngineUnfit, SandboxError
 
 
 class EngineClient:
-    """Connects on first use, as DOCKER_HOST and its relatives say."""
+    """Connects on first use, to the engine that DOCKER_HOST and related variables name."""
 
     @cached_property
     def _api(self) -> Any:
@@ -29,34 +29,34 @@ class EngineClient:
 
     @cached_property
     def info(self) -> Mapping[str, Any]:
-        with outages():
+        with translate_errors():
             return dict(self._api.info())
 
     def product(self) -> str:
-        with outages():
+        with translate_errors():
             parts = self._api.version().get("Components") or ()
         return "Podman" if any("Podman" in part["Name"] for part in parts) else "Docker"
 
     def has_bridge(self) -> bool:
         # Podman lists its default network by this name, but its filter knows it by another.
-        with outages():
+        with translate_errors():
             return any(net["Name"] == "bridge" for net in self._api.networks())
 
 
-def explain(error: APIError) -> SandboxError:
+def translate_error(error: APIError) -> SandboxError:
     if isinstance(error, NotFound):
-        # Something of ours was removed behind our back; trying again makes it anew.
+        # Someone else removed one of our images or containers. A retry creates it again.
         return EngineUnavailable(f"Docker lost something: {error.explanation}")
     kind = SandboxError if error.is_client_error() else EngineUnavailable
     return kind(f"Docker refused: {error.explanation}")
 
 
 @contextmanager
-def outages() -> Iterator[None]:
+def translate_errors() -> Iterator[None]:
     try:
         yield
     except APIError as error:
-        raise explain(error) from error
+        raise translate_error(error) from error
     except (DockerException, OSError) as error:
         raise EngineUnavailable(
             "No Docker engine answers. Start one, or point DOCKER_HOST at one."

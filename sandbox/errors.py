@@ -1,8 +1,8 @@
-"""What can go wrong, sorted by who is to blame."""
+"""The sandbox's errors. Each class says whether the host, the project or a limit is the cause."""
 
 
 class SandboxError(Exception):
-    """The message is fit to show to a user."""
+    """The base class. Its message can be shown to a user."""
 
 
 class EngineUnavailable(SandboxError):
@@ -21,9 +21,12 @@ class EngineUnfit(SandboxError):
 class Cancelled(SandboxError):
     """Somebody asked for the work to stop."""
 
+    def __init__(self, message: str = "The work was stopped.") -> None:
+        super().__init__(message)
+
 
 class ContainerLost(SandboxError):
-    """The container died of what ran in it."""
+    """A command killed the container, or made it stop answering."""
 
 
 class SetupFailed(SandboxError):
@@ -47,4 +50,4 @@ class FetchFailed(GitError):
 
 
 class PatchDoesNotApply(GitError):
-    """The message names the file."""
+    """`git apply` refused a patch. The message names the file."""

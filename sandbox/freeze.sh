@@ -1,5 +1,5 @@
 # The last step of set-up. At run time a tmpfs hides /workspace, so whatever the install steps
-# generated there is put aside, to be unpacked over each tree.
+# generated there is saved in an archive, which is later unpacked over each tree.
 set -eu
 tools=/opt/proofpatch
 cd /workspace
@@ -34,7 +34,7 @@ git -c core.quotePath=false ls-files --others --directory | while IFS= read -r p
 done
 
 git ls-files -z --others --directory | tar -c --exclude=__pycache__ --null -T - -f $tools/carried.tar
-# Emptied and not removed, since an image may make a volume of it.
+# /workspace is emptied and not removed, since an image may declare it as a volume.
 rm -rf /workspace/* /workspace/.[!.]* /workspace/..?*
 rm -rf /tmp/* /tmp/.[!.]* $tools/home/.cache $tools/home/.npm $tools/home/.config
 mkdir -p /home/sandbox

@@ -1,4 +1,4 @@
-"""Runs git on the host, deaf to the user's configuration and blind to our secrets."""
+"""Runs git on the host, without the user's git configuration or the secrets in our environment."""
 
 import os
 import subprocess
@@ -45,9 +45,9 @@ _Run = Callable[..., subprocess.CompletedProcess[Any]]
 
 @dataclass(frozen=True)
 class Patience:
-    """How long a fetch may take, and what ends it sooner."""
+    """The time limits of a fetch, and the event that cancels it."""
 
-    # How long an HTTP server may send next to nothing.
+    # How long an HTTP transfer may stay below the slowest accepted speed.
     stall_seconds: int = 60
     overall_seconds: float = TIMEOUT_SECONDS
     # How long to wait for somebody else's fetch into the same repository.
@@ -64,7 +64,7 @@ def git(
 
 
 def git_fetch(repository: Path, *args: str, env: Mapping[str, str], patience: Patience) -> None:
-    """A fetch waits on another machine and starts helpers, so it is watched as a group."""
+    """Run `git fetch` in a process group, so that a timeout also ends git's helper processes."""
     stall_limit = {
         "GIT_HTTP_LOW_SPEED_LIMIT": str(_SLOWEST_BYTES_PER_SECOND),
         "GIT_HTTP_LOW_SPEED_TIME": str(patience.stall_seconds),

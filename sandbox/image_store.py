@@ -10,7 +10,7 @@ from typing import Any
 from docker.auth import load_config
 from docker.errors import APIError
 
-from sandbox.engine_client import EngineClient, outages
+from sandbox.engine_client import EngineClient, translate_errors
 from sandbox.errors import SetupFailed
 from sandbox.images import Image, marked_at, use_mark
 from sandbox.references import Reference, id_in, unambiguous
@@ -18,8 +18,8 @@ from sandbox.references import Reference, id_in, unambiguous
 
 class ImageStore(EngineClient):
     def image(self, name: str) -> Image | None:
-        """The image with exactly this name or id, where an engine would settle for a near one."""
-        with outages():
+        """Return the image with exactly this name or id. An engine also matches similar ones."""
+        with translate_errors():
             try:
                 found = self._api.inspect_image(unambiguous(name))
             except APIError as error:
@@ -41,17 +41,19 @@ class ImageStore(EngineClient):
         return Image(found["Id"], names, labels, max(times, default=0))
 
     def images(self, label: str) -> list[Image]:
-        with outages():
+        with translate_errors():
             ids = self._api.images(filters={"label": label}, quiet=True)
         return [image for image in map(self.image, ids) if image]
 
     def pull(self, name: str) -> Image:
-        """The user's login is looked up only if the registry refuses a pull without one."""
+        """Pull an image. The user's login is looked up only if a pull without one fails."""
         cause = self._pull(name, login={})
         if cause:
             try:
                 login = _login_for(Reference.of(name).registry)
-            except Exception as error:  # a helper is somebody else's program, and fails in any way
+            except (
+                Exception
+            ) as error:  # a credential helper is an external program and can fail anyhow
                 cause += (
                     f" No login could be tried, since Docker's credential helper failed: {error}"
                 )
@@ -62,8 +64,8 @@ class ImageStore(EngineClient):
         raise SetupFailed(f"The image {name} could not be pulled: {cause or 'unknown cause'}")
 
     def _pull(self, name: str, login: Mapping[str, str]) -> str | None:
-        """Why it failed, if it did."""
-        with outages():
+        """Try a pull. Return the error message, or None on success."""
+        with translate_errors():
             try:
                 events = list(self._api.pull(name, stream=True, decode=True, auth_config=login))
             except APIError as error:
@@ -71,8 +73,8 @@ class ImageStore(EngineClient):
         return next((str(event["error"]) for event in events if "error" in event), None)
 
     def build(self, context: bytes, on_line: Callable[[str], None], **options: Any) -> None:
-        """It is given no logins, so pull the images that it starts from first."""
-        with outages():
+        """Build an image. The build gets no registry logins, so pull its base images first."""
+        with translate_errors():
             for event in self._api.build(
                 fileobj=io.BytesIO(context),
                 custom_context=True,
@@ -86,13 +88,13 @@ class ImageStore(EngineClient):
                     on_line(line)
 
     def mark_used(self, image: Image) -> None:
-        """Bring the image's `tagged_at` up to today."""
-        with outages():
+        """Tag the image as used today, which updates its `tagged_at`."""
+        with translate_errors():
             self._api.tag(image.id, *use_mark(image.id, time.time()).split(":"))
         self._drop_old_marks(image)
 
     def remove_image(self, image: str) -> bool:
-        """False if a container still uses it, or it has been marked as used today."""
+        """Remove an image. Return False if a container uses it, or it was marked as used today."""
         if found := self.image(image):
             self._drop_old_marks(found)
         # Without force, an engine keeps an image that has a second name.
@@ -105,7 +107,7 @@ class ImageStore(EngineClient):
                 self._remove_image(name)
 
     def _remove_image(self, name: str) -> bool:
-        with outages():
+        with translate_errors():
             try:
                 self._api.remove_image(name)
             except APIError:
@@ -114,8 +116,8 @@ class ImageStore(EngineClient):
 
 
 def _login_for(registry: str) -> Mapping[str, str] | None:
-    """Runs the one credential helper that Docker's configuration names for this registry."""
-    # The SDK warns of a missing helper, and then raises the same words.
+    """Return the user's login for a registry, running only that registry's credential helper."""
+    # The SDK warns of a missing helper, and then raises the same message.
     with warnings.catch_warnings(action="ignore"):
         login: Mapping[str, str] | None = load_config().resolve_authconfig(registry)
     return login

@@ -1,4 +1,4 @@
-"""Our own images: how they are known, who may start from one, and when each was last used."""
+"""Names and labels of our own images, their last use, and which images a policy may name."""
 
 import re
 from collections.abc import Mapping
@@ -26,7 +26,7 @@ class Image:
 
 
 def use_mark(image_id: str, moment: float) -> str:
-    """A name that records the day of an image's use, for every process on the engine to see.
+    """Return a tag that records the day of an image's use, visible to every process.
 
     Giving an image its old name again would not do: the containerd store ignores that, and
     Podman keeps no time for a name.
@@ -36,7 +36,7 @@ def use_mark(image_id: str, moment: float) -> str:
 
 
 def marked_at(name: str) -> float | None:
-    """The start of the day that a use mark records, or None for any other name."""
+    """Return the start of the day that a use mark records, or None for any other name."""
     found = _USE_MARK.fullmatch(name)
     return datetime.fromisoformat(found[1]).replace(tzinfo=UTC).timestamp() if found else None
 

@@ -19,7 +19,7 @@ for program in cat chmod cp git head ln mkdir mv rm stat tar tee timeout; do
 done
 case $(tar --version 2>&1) in *GNU*) ;; *) ! command -v tar >/dev/null || echo GNU tar ;; esac"""
 
-# Download caches can hold a registry's credentials, so they go where freezing deletes them.
+# Download caches can hold a registry's credentials, so they go where freeze.sh deletes them.
 _SETUP_ENV = {
     "HOME": f"{TOOLS}/home",
     "XDG_CACHE_HOME": "/tmp/cache",
@@ -56,17 +56,17 @@ def install(
     shell.write(_CA_BUNDLE, registries.ca_bundle)
     env = {**_SETUP_ENV, **registries.settings(_CA_BUNDLE)}
     for command in shell.recipe.setup:
-        progress(f"  {_brief(command)}")
+        progress(f"  {_one_line(command)}")
         result = shell.run(command, timeout=deadline - time.monotonic(), env=env)
         if result.exit_code:
             raise SetupFailed(
-                f"The set-up step `{_brief(command)}` {_ending(result)}.",
+                f"The set-up step `{_one_line(command)}` {_describe_failure(result)}.",
                 registries.redact(result.output),
             )
 
 
 def forget_logins(shell: Shell, registries: Registries) -> None:
-    """Some installers record the registry's whole address, as pnpm and node-gyp do."""
+    """Remove registry logins from installed files. pnpm and node-gyp record the whole address."""
     logins = [f"://{login}@".encode() for login in registries.logins]
     if not logins:
         return
@@ -81,13 +81,14 @@ def forget_logins(shell: Shell, registries: Registries) -> None:
 
 
 def freeze(shell: Shell) -> None:
+    """Prepare the set-up container to be saved as an image."""
     shell.script(files("sandbox").joinpath("freeze.sh").read_text())
 
 
-def _ending(result: Result) -> str:
+def _describe_failure(result: Result) -> str:
     return _LIMITS[result.cause] if result.cause else f"exited with status {result.exit_code}"
 
 
-def _brief(command: str) -> str:
+def _one_line(command: str) -> str:
     line = " ".join(command.split())
     return line if len(line) <= 120 else f"{line[:117]}..."

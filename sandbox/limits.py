@@ -1,4 +1,4 @@
-"""What one container, and one change coming out of it, may use."""
+"""Resource limits for a container, and size limits for what is read out of it."""
 
 from dataclasses import dataclass
 
@@ -14,6 +14,6 @@ class Limits:
     cpus: float = 2
     memory_mb: int = 4096
     processes: int = 1024
-    # The workspace and /tmp are held in memory, and count against it.
+    # The workspace and /tmp are held in memory, and count against `memory_mb`.
     workspace_mb: int = 2048
     setup_seconds: int = 1800

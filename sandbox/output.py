@@ -25,7 +25,7 @@ class Output:
 
     @property
     def text(self) -> str:
-        """Fit for a prompt or a database: valid UTF-8, without NUL."""
+        """The output as valid UTF-8 without NUL, so that it can go in a prompt or a database."""
         gap = f"\n[... {self.total - self._limit:,} bytes left out ...]\n" if self.truncated else ""
         joined = self._head + gap.encode() + self._tail
         return joined.decode(errors="replace").replace("\0", "\ufffd")

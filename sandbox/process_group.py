@@ -14,7 +14,7 @@ from sandbox.errors import Cancelled
 _POLL_SECONDS = 0.1
 # Time for git to remove its lock files after SIGTERM.
 _GRACE_SECONDS = 1.0
-# Leads the group. Its input is a pipe from us, which closes even if we are killed outright.
+# The group's leader. It ends the group when its input closes, which happens even if we are killed.
 _WATCHDOG = ("/bin/sh", "-c", "read -r line; kill -TERM 0")
 
 
@@ -25,7 +25,7 @@ def run_in_group(
     timeout: float,
     cancelled: threading.Event,
 ) -> subprocess.CompletedProcess[bytes]:
-    """As `subprocess.run`, which on a timeout would kill only the first process."""
+    """Like `subprocess.run`, but a timeout or a cancellation also kills the command's children."""
     deadline = time.monotonic() + timeout
     with _started(command, cwd, env) as process:
         while not cancelled.is_set():
@@ -34,7 +34,7 @@ def run_in_group(
                 return subprocess.CompletedProcess(command, process.returncode, output, errors)
             if time.monotonic() > deadline:
                 raise subprocess.TimeoutExpired(command, timeout)
-    raise Cancelled("The work was stopped.")
+    raise Cancelled()
 
 
 @contextmanager

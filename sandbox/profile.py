@@ -18,13 +18,13 @@ class Profile:
     network: str
     read_only: bool
     dropped_capabilities: tuple[str, ...]
-    # Mount options by path. The engine adds those that give each to the user.
+    # Mount options by path. `EngineOptions.tmpfs` adds the option that makes `user` the owner.
     tmpfs: Mapping[str, str]
     limits: Limits
 
 
 def hardened(limits: Limits) -> Profile:
-    """For the agent and the verifier."""
+    """Return the profile for the agent and the verifier: no root, no network, a read-only disk."""
     sizes = {
         WORKSPACE: limits.workspace_mb,
         "/tmp": limits.workspace_mb // 2,
@@ -36,5 +36,5 @@ def hardened(limits: Limits) -> Profile:
 
 
 def for_setup(limits: Limits, network: str) -> Profile:
-    """For install steps, which need root, a writable disk and a package registry."""
+    """Return the profile for install steps, which need root, a writable disk and the network."""
     return Profile("0:0", network, False, ("NET_RAW", "MKNOD"), {STATE: "rw,size=256m"}, limits)

@@ -1,4 +1,4 @@
-"""How a project's environment is made, and what identifies the result."""
+"""The steps that build a project's environment image, and the key under which it is cached."""
 
 import hashlib
 import json
@@ -18,7 +18,7 @@ class Recipe:
     image: str | None = None
     workdir: str = "."
     env: Mapping[str, str] = field(default_factory=dict)
-    # Run once, as root and with network. The result is frozen as an image.
+    # Run once, as root and with network. The result is saved as an image.
     setup: tuple[str, ...] = ()
     # Run offline on every tree, for whatever is built from the source.
     prepare: tuple[str, ...] = ()

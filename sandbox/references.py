@@ -1,4 +1,4 @@
-"""How an image is named, with the many spellings of one name reduced to one."""
+"""Parses image names, so that different spellings of one name compare equal."""
 
 import re
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ _NAME = re.compile(
     rf"(?:{_HOST}/)?{_PART}(?:/{_PART})*(?::\w[\w.-]{{0,127}})?(?:@sha\d+:[0-9a-f]{{64,}})?",
     re.ASCII,
 )
-# Engines take any prefix of an id, down to one digit. Twelve, as they print, cannot be guessed.
+# Engines accept any prefix of an id. We require the 12 digits they print, which cannot be guessed.
 _ID = re.compile(r"(?:sha256:)?([0-9a-f]{12,64})")
 
 
@@ -43,12 +43,12 @@ class Reference:
         return self.repository.rpartition("/")[2]
 
     def is_stored_as(self, name: str) -> bool:
-        """Podman files what was built or loaded under `localhost/`, and finds it without."""
+        """Return whether `name` is this image. Podman stores local images under `localhost/`."""
         local = Reference("localhost", self.repository.removeprefix("library/"), self.version)
         return Reference.of(name) in ((self, local) if self.registry == HUB else (self,))
 
     def matches(self, pattern: str) -> bool:
-        """Each part is matched by itself, so that a `*` in the registry cannot match a path."""
+        """Match a pattern part by part, so that a `*` in the registry cannot match a path."""
         wanted = Reference.of(pattern.lower(), default_version="*")
         return (
             fnmatchcase(self.registry, wanted.registry)
@@ -58,13 +58,13 @@ class Reference:
 
 
 def id_in(name: str) -> str | None:
-    """The digits, if this stands for an image's id and not for a name."""
+    """Return the hex digits if `name` is an image's id, or None if it is a name."""
     found = _ID.fullmatch(name)
     return found[1] if found else None
 
 
 def unambiguous(name: str) -> str:
-    """The spelling that every engine reads in the same way."""
+    """Return the spelling that every engine reads in the same way."""
     if digits := id_in(name):
         return f"sha256:{digits}" if len(digits) == 64 else digits
     # Without a tag, a word such as `cafe` can be taken for the start of an id.
@@ -78,7 +78,7 @@ def is_well_formed(name: str) -> bool:
 
 
 def is_allowed(name: str, patterns: tuple[str, ...]) -> bool:
-    """An id says nothing of where an image came from, so only the same id allows one."""
+    """Return whether a pattern allows the image. An id names no registry, so it must be listed."""
     if not patterns or "*" in patterns:
         return True
     if digits := id_in(name):

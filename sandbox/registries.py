@@ -1,4 +1,4 @@
-"""The operator's way to package registries, lent to set-up and kept out of its image."""
+"""The operator's proxy, package index and CA settings, which set-up gets but its image does not."""
 
 import re
 from collections.abc import Mapping
@@ -36,7 +36,7 @@ class Registries:
 
     @property
     def logins(self) -> list[str]:
-        """What stands before the @ in each address: `user:password`, or a token."""
+        """The part before the @ in each address: `user:password`, or a token."""
         return [login for value in self.variables.values() for login in _USER_INFO.findall(value)]
 
     def settings(self, ca_path: str) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""The way in: cached environment images, and hardened workspaces made from them."""
+"""The entry point: builds and caches environment images, and starts workspaces from them."""
 
 import os
 import threading
@@ -28,13 +28,13 @@ if TYPE_CHECKING:
 OWNER_LABEL = "dev.proofpatch.owner"
 RUN_LABEL = "dev.proofpatch.run"
 
-# Raise this when freezing changes, so that older images are not reused.
+# Raise this when freeze.sh changes what it does, so that older images are not reused.
 _IMAGE_FORMAT = 1
 _DAY = 86_400
 
 
 class Docker:
-    """What every run on this machine shares: the connection, and who is building what."""
+    """What the runs in a process share: the engine connection, and a lock for each image build."""
 
     def __init__(self, runtime: str | None = None) -> None:
         self._runtime = runtime
@@ -84,7 +84,7 @@ class Sandboxes:
     def environment(
         self, checkpoint: Checkpoint, commit: str, recipe: Recipe, tree: str | None = None
     ) -> Environment:
-        """The image that the recipe makes of a commit, or of an approved change to it."""
+        """Build or reuse the recipe's image for a commit, or for an approved change to it."""
         base = self.base_image(recipe.image)
         entries = checkpoint.entries(tree or commit)
         inputs = [(path, entries[path].sha) for path in recipe.inputs if path in entries]
@@ -95,7 +95,7 @@ class Sandboxes:
         with self.docker.building(name, self.cancelled):
             if image := engine.image(name):
                 if time.time() - image.tagged_at > _DAY:
-                    engine.mark_used(image)  # tells the sweep that it is still in use
+                    engine.mark_used(image)  # so that it is not removed as unused
                 return Environment(image.id, recipe.image or RUNNER, recipe)
             self.progress("Setting up the project's environment.")
             with self._set_up(base, checkpoint, commit, recipe, tree) as (container, shell):
@@ -107,7 +107,7 @@ class Sandboxes:
     def regenerate(
         self, checkpoint: Checkpoint, commit: str, recipe: Recipe, tree: str, paths: Sequence[str]
     ) -> str:
-        """`tree`, with `paths` as the recipe's set-up leaves them. Nothing else is kept."""
+        """Run the recipe's set-up, and return `tree` with only `paths` updated from the result."""
         base = self.base_image(recipe.image)
         with self._set_up(base, checkpoint, commit, recipe, tree) as (_, shell):
             found = {path: shell.read(path) for path in paths}
@@ -121,7 +121,7 @@ class Sandboxes:
     def workspace(
         self, environment: Environment, checkpoint: Checkpoint, commit: str, tree: str | None = None
     ) -> Iterator[Workspace]:
-        """A new container whose HEAD is `commit` and whose files are `tree`, or the commit's."""
+        """Start a container whose HEAD is `commit` and whose files are `tree`, or the commit's."""
         with self.docker.engine.start(
             environment.image, hardened(self.limits), self._labels, self.cancelled
         ) as container:
@@ -130,7 +130,7 @@ class Sandboxes:
             yield workspace
 
     def base_image(self, name: str | None = None) -> Image:
-        """The image that a policy names, if it may, or the runner."""
+        """Return the image that a policy names, if it is allowed, or by default the runner."""
         engine = self.docker.engine
         if name is not None and not is_runner(name):
             check_name(name, self.allowed_images)
@@ -174,6 +174,6 @@ class Sandboxes:
 
 
 def local_sandboxes(progress: Callable[[str], None] = lambda _: None) -> Sandboxes:
-    """For commands that a person runs on their own machine."""
+    """Return sandboxes for commands that a person runs on their own machine."""
     registries = Registries.from_environment(os.environ)
     return Sandboxes(registries=registries, host_network=True, progress=progress)

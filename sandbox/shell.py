@@ -44,7 +44,7 @@ class Result:
 
 
 class Shell:
-    """Not thread-safe: it runs one command at a time."""
+    """Runs one command at a time in a container. Not thread-safe."""
 
     def __init__(self, channel: Channel, recipe: Recipe) -> None:
         self._channel = channel
@@ -90,7 +90,7 @@ class Shell:
         return Result(reply.status, reply.stdout.text, seconds, cause, reply.stdout.truncated)
 
     def read(self, path: str, limit: int = 10 * MB) -> bytes | None:
-        """A regular file's content, or None. A relative path starts at the repository's root."""
+        """Return a regular file's content, or None. Paths are relative to the repository root."""
         target = _quoted(path)
         reply = self._channel.call(
             f"[ -f {target} ] && head -c {limit + 1} {target}",
@@ -107,7 +107,7 @@ class Shell:
         self.script(f"mkdir -p {parent} && cat >{_quoted(path)}", stdin=data)
 
     def script(self, script: str, *, stdin: bytes | IO[bytes] = b"", limit: int = MB) -> bytes:
-        """Run housekeeping of our own, outside the project's environment. It must succeed."""
+        """Run one of our own scripts, without the project's variables, and raise if it fails."""
         reply = self._channel.call(script, timeout=_TRANSFER_SECONDS, limit=limit, stdin=stdin)
         if reply.stdout.truncated:
             raise TooLarge(f"The container sent more than {limit // MB} MB.")

@@ -21,7 +21,7 @@ _OUTPUT_DIRECTORIES = (
     "node_modules", "htmlcov", ".venv", ".cache", ".next", ".turbo", ".tap",
 )  # fmt: skip
 _OUTPUT_FILES = ("*.o", "*.so", "*.class", "*.orig", "*.rej", "*.swp", "nohup.out", "coverage.xml")
-# Ordinary words, as in tests/coverage. Tools use them only at the top of a project.
+# These are output only at the top of a project. Elsewhere, as in tests/coverage, they are source.
 _TOP_OUTPUT_DIRECTORIES = ("build", "dist", "target", "coverage", "venv")
 _PROJECT_FILES = (
     "pyproject.toml", "setup.py", "requirements.txt", "package.json", "Cargo.toml", "pom.xml",
@@ -30,7 +30,7 @@ _PROJECT_FILES = (
 
 
 def worth_keeping(paths: Iterable[str], tracked: Collection[str]) -> list[str]:
-    """The paths that are neither unsafe, nor caches, nor build output."""
+    """Return the paths that are neither unsafe, nor caches, nor build output."""
     known = {*tracked, *directories_of(tracked)}
     return sorted({path for path in paths if is_safe(path) and not _is_output(path, known)})
 
@@ -70,7 +70,7 @@ def _slashes(path: str) -> Iterable[int]:
 
 
 def read_archive(archive: bytes, wanted: Collection[str]) -> dict[str, File | None]:
-    """Each wanted path's file, or None where it is no longer one. Nothing touches the disk."""
+    """Read the wanted paths from a tar archive in memory. A path that is not a file gets None."""
     found: dict[str, File | None] = dict.fromkeys(wanted)
     room = MAX_SNAPSHOT_BYTES
     try:

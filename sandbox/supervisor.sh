@@ -3,10 +3,10 @@
 
 NL='
 '
-# A trapped signal is reset for children; an ignored one would be inherited.
+# Survive SIGINT. It is trapped and not ignored, because children would inherit ignoring it.
 trap : INT
 
-# How often the kernel has enforced a limit. The paths are cgroup v2's, then v1's.
+# Sets `total` to how often the kernel enforced a limit. Takes a key, then cgroup v2 and v1 files.
 count() {
   key=$1 total=0
   shift
@@ -26,7 +26,7 @@ request() {
     head -c "$2" | { (eval "$3"); status=$?; cat >/dev/null; exit "$status"; }
   fi
   status=$?
-  # Nothing outlives its command. Only builtins here: the process table may be full.
+  # Kill whatever the command left running. Use only builtins, as the process table may be full.
   rounds=0
   while kill -9 -1 2>/dev/null && [ "$rounds" -lt 200000 ]; do rounds=$((rounds + 1)); done
   count oom_kill memory.events memory/memory.oom_control
@@ -40,7 +40,7 @@ request() {
 untrusted() {
   # When memory runs out, the kernel should pick the command and not this shell.
   { echo 1000 >/proc/self/oom_score_adj; } 2>/dev/null
-  # A descriptor of its own, so that making it non-blocking affects no later command.
+  # Reopen stdout, so that a command that makes it non-blocking affects no later command.
   command exec >>/dev/stdout
   exec 2>&1
 }

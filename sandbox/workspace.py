@@ -1,4 +1,4 @@
-"""A tree of the checkpoint, alive in a hardened container."""
+"""A workspace: a tree from the checkpoint, checked out in a hardened container."""
 
 import os
 import posixpath
@@ -18,10 +18,10 @@ __all__ = ["Result", "Workspace"]
 
 _PREPARE_SECONDS = 900
 
-# A second index, which stays true whatever a command does to the clone's own .git.
+# Git with a second index of our own, which a command that changes the clone's .git cannot affect.
 _OUR_GIT = f"git --git-dir={STATE}/git --work-tree={WORKSPACE}"
 
-# Its arguments are tar's. Where a generated file clashes with the tree, the tree wins.
+# This script passes its arguments to tar. Where a generated file clashes, the tree's file wins.
 _RESTORE_SETUP_OUTPUT = f"""set -e; cd {WORKSPACE}
 errors=$(LC_ALL=C tar -x --skip-old-files --no-same-owner -f {TOOLS}/carried.tar \\
   --anchored --no-wildcards "$@" 2>&1) || :
@@ -37,7 +37,7 @@ echo '{EXACT_BYTES}' >{STATE}/git/info/attributes
 printf '%s\\n' {shlex.join(CACHES)} >.git/info/exclude
 git ls-files -z --others --exclude-standard --directory"""
 
-# A file that is missing has been deleted. One that cannot be read must not pass for that.
+# A missing file counts as deleted, so an unreadable file must be an error and not be left out.
 _SEND_FILES = f"""set -e; cd {WORKSPACE}; exec 3>&1
 errors=$(LC_ALL=C tar -c --no-recursion --ignore-failed-read --null -T - -f - 2>&1 >&3)
 case $errors in *': Permission denied'*) printf '%s\\n' "$errors" >&2; exit 1; esac"""
@@ -64,7 +64,7 @@ class Workspace(Shell):
         results = (self.run(step, timeout=_PREPARE_SECONDS) for step in self.recipe.prepare)
         self.failed_preparation = next((result for result in results if result.exit_code), None)
         generated = _paths(self.script(_REMEMBER_FILES, limit=10 * MB))
-        # What `prepare` did to tracked files is no more a change than what it generated.
+        # Edits that `prepare` made to tracked files must not count as part of the change.
         refresh = f"&& {_OUR_GIT} add --update" if self.recipe.prepare else ""
         self.script(
             f"cd {WORKSPACE} && tee -a .git/info/exclude >{STATE}/git/info/exclude {refresh}",
@@ -72,7 +72,7 @@ class Workspace(Shell):
         )
 
     def snapshot(self) -> str:
-        """The files as they are now, as a tree in the checkpoint."""
+        """Store the current files as a tree in the checkpoint, and return its id."""
         touched = self._list(
             f"{_OUR_GIT} ls-files -z --modified --others --exclude-standard "
             + " ".join(f"--exclude={shlex.quote(pattern)}" for pattern in CACHES)
@@ -91,7 +91,7 @@ class Workspace(Shell):
         return self._checkpoint.overlay(self._tree, read_archive(archive, paths))
 
     def _removed_directories(self) -> list[str]:
-        """The outermost directories that the commit has and the tree lacks."""
+        """Return the outermost directories that the commit has and the tree lacks."""
         before, after = map(self._checkpoint.entries, (self._commit, self._tree))
         removed = directories_of(before.keys() - after.keys())
         if removed:

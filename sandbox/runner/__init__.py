@@ -30,7 +30,7 @@ def is_runner(name: str) -> bool:
 
 
 def current_runner(engine: "Engine") -> Image | None:
-    """The runner, unless an older release built it. One that the operator tagged always counts."""
+    """Return the runner image, unless another release built it. An operator's own always counts."""
     image = engine.image(RUNNER)
     return image if image and image.labels.get(_VERSION_LABEL) in (None, _version()) else None
 

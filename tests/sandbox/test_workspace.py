@@ -69,7 +69,7 @@ def test_localhost_has_an_ipv6_address_if_the_kernel_has_ipv6(workspace):
 
 def test_a_container_starts_though_ipv6_cannot_be_switched_on(opened, monkeypatch):
     monkeypatch.setattr(
-        "sandbox.dialect._IPV6_LOOPBACK", {"net.ipv6.conf.absent.disable_ipv6": "0"}
+        "sandbox.engine_options._IPV6_LOOPBACK", {"net.ipv6.conf.absent.disable_ipv6": "0"}
     )
     docker, run = Docker(), uuid.uuid4().hex
     with opened(docker=docker, run=run) as workspace:

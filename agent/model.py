@@ -25,8 +25,6 @@ from agent.providers.replies import read_reply
 from agent.providers.traits import Traits
 from agent.waiting import in_background, pause, result_of
 
-__all__ = ["LiteLLMModel", "connect", "load_litellm", "model_beside"]
-
 RETRY_DELAYS = (1.0, 2.0, 4.0, 8.0, 16.0, 30.0)
 CALL_SECONDS = 600
 # Fewer than most text has, so that a conversation is cut by us before Ollama cuts it.

@@ -1,14 +1,12 @@
-"""A model that replays a script. It understands nothing, and is always called scripted."""
+"""A model that replays a script. The demo uses it when no real model is configured."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from threading import Event
 
 from agent.chat import ModelRefused, RawCall, Reply, Request, Usage
 from agent.waiting import raise_if
-
-NAME = "scripted"
 
 
 @dataclass(frozen=True)
@@ -33,23 +31,21 @@ def call(tool: str, /, **arguments: object) -> Turn:
 
 
 class ScriptedModel:
-    """Answers from a function of the request, or from a list of turns.
+    """Answers from a list of turns. As a reviewer, it has no remarks.
 
-    A list is indexed by the replies that the conversation already holds, so the model keeps no
-    state and a resumed run carries on in the right place. It has no remarks as a reviewer.
+    The list is indexed by the replies that the conversation already holds, so the model keeps no
+    state and a resumed run carries on in the right place.
     """
 
-    def __init__(self, script: Sequence[Turn] | Callable[[Request], Turn]) -> None:
+    def __init__(self, script: Sequence[Turn]) -> None:
         self._script = script
 
     def complete(self, request: Request, cancelled: Event) -> Reply:
         raise_if(cancelled)
         turn = self._next(request)
-        return Reply(NAME, turn.text, turn.calls, Usage(dollars=0), turn.cut_off)
+        return Reply("scripted", turn.text, turn.calls, Usage(dollars=0), turn.cut_off)
 
     def _next(self, request: Request) -> Turn:
-        if callable(self._script):
-            return self._script(request)
         if request.offers("submit_review"):
             return call("submit_review", remarks=[])
         position = sum(message["role"] == "assistant" for message in request.messages)

@@ -88,6 +88,7 @@ def _invoke(arguments: Sequence[str]) -> Result:
 
 
 def _explain(error: Exception) -> str:
+    from app.policy import PolicyError
     from sandbox.errors import SandboxError, SetupFailed
 
     if isinstance(error, typer.TyperException):
@@ -98,7 +99,7 @@ def _explain(error: Exception) -> str:
         return f"{error.format_message()}\nSee `{command} --help`."
     if isinstance(error, SetupFailed) and error.log:
         return f"{error}\n{error.log[-4000:]}"
-    if isinstance(error, ExplainedError | SandboxError):
+    if isinstance(error, ExplainedError | PolicyError | SandboxError):
         return str(error)
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."

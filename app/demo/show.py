@@ -85,9 +85,7 @@ class Demo:
         }
         if outcome == "error":
             data["error"] = run.ending.reason
-        return Result(
-            data, status_of(run.verdict if outcome == "fixed" and run.verdict else outcome)
-        )
+        return Result(data, status_of(outcome, run.verdict))
 
     @contextmanager
     def _server(self, *, with_pages: bool, separately: bool) -> Iterator[DemoServer]:
@@ -117,7 +115,8 @@ class Demo:
             self._section(comment.author, comment.text)
 
     def _show_pull(self, maintainer: Maintainer, run: Run) -> None:
-        pull = maintainer.what_github_shows(run)["pull_request"]
+        shown = maintainer.what_github_shows(run)
+        pull = shown["pull_request"]
         if self._quiet or not pull or not run.pull:
             return
         labels = ", ".join(pull["labels"])
@@ -126,8 +125,7 @@ class Demo:
         )
         self._section("Files changed")
         print_diff(maintainer.patch(run))
-        verification = maintainer.what_github_shows(run)["check_runs"]
-        for check in verification:
+        for check in shown["check_runs"]:
             if check["name"].endswith("verification"):
                 self._section(check["name"], check["text"])
 

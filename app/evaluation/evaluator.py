@@ -6,17 +6,16 @@ from pathlib import Path
 from threading import Event
 
 from agent.budget import spending
-from app.errors import ExplainedError
 from app.evaluation.cases import Case, Problem, file_name
 from app.evaluation.hidden_tests import Judgement, judge
 from app.evaluation.results import CaseResult
 from app.local.cache import cache_directory
-from app.local.driver import capped_config, drive, explain, scoped_to
+from app.local.driver import capped_config, drive, explain
 from app.local.host import LocalHost
 from app.local.interrupts import interruptible
 from app.local.records import DirectoryRecords
 from app.local.trace import show_entry
-from app.policy import Policy, PolicyError, capped, read_policy
+from app.policy import Policy, capped, read_policy
 from app.runs.resources import Resources
 from app.runs.run import Request, Run
 from verifier.verify import Verifier
@@ -45,8 +44,7 @@ class Evaluator:
         directory = self.directory / "runs" / f"{file_name(case_id)}-{run.id}"
         records = DirectoryRecords(directory, show_entry)
         host = LocalHost(problem.checkpoint, records)
-        resources = scoped_to(problem.scope, self.resources)
-        run, interrupted = drive(run, host, records, resources)
+        run, interrupted = drive(run, host, records, self.resources, problem.scope)
         if interrupted:
             raise KeyboardInterrupt
         assert run.ending is not None
@@ -92,10 +90,7 @@ class Evaluator:
         if self.config:
             policy = capped_config(self.config, self.operator)
         else:
-            try:
-                policy = capped(read_policy(problem.checkpoint, problem.commit), self.operator)
-            except PolicyError as error:
-                raise ExplainedError(str(error)) from error
+            policy = capped(read_policy(problem.checkpoint, problem.commit), self.operator)
         packages = [*policy.environment.packages, *problem.packages]
         environment = policy.environment.model_copy(update={"packages": packages})
         return policy.model_copy(update={"environment": environment})

@@ -4,7 +4,6 @@ import traceback
 from contextlib import suppress
 from dataclasses import replace
 from threading import Event
-from typing import NamedTuple
 
 from agent.chat import ModelError
 from app.errors import ExplainedError
@@ -14,7 +13,7 @@ from app.local.interrupts import interruptible
 from app.local.records import DirectoryRecords
 from app.logs import redact
 from app.network_tools.tools import outside_tools
-from app.policy import Policy, capped
+from app.policy import Policy, PolicyError, capped
 from app.runs.from_settings import configured_sandboxes, connect_models, mcp_servers
 from app.runs.pipeline import Pipeline
 from app.runs.resources import Resources
@@ -22,11 +21,6 @@ from app.runs.run import Run
 from app.settings import Settings
 from sandbox.errors import SandboxError
 from verifier.baseline import DirectoryBaselines
-
-
-class DriveResult(NamedTuple):
-    run: Run
-    interrupted: bool
 
 
 def local_resources(settings: Settings) -> Resources:
@@ -42,11 +36,6 @@ def local_resources(settings: Settings) -> Resources:
     )
 
 
-def scoped_to(scope: str, resources: Resources) -> Resources:
-    """The resources for one repository, whose environments no other shares."""
-    return replace(resources, sandboxes=replace(resources.sandboxes, scope=scope))
-
-
 def capped_config(config: Policy, operator: Policy | None) -> Policy:
     """A person's own policy file may raise any budget that the operator's does not state."""
     operator = operator or Policy()
@@ -55,10 +44,11 @@ def capped_config(config: Policy, operator: Policy | None) -> Policy:
 
 
 def drive(
-    run: Run, host: LocalHost, records: DirectoryRecords, resources: Resources
-) -> DriveResult:
+    run: Run, host: LocalHost, records: DirectoryRecords, resources: Resources, scope: str
+) -> tuple[Run, bool]:
+    """Return the finished run, and whether a signal interrupted it."""
     cancelled = Event()
-    sandboxes = replace(resources.sandboxes, run=run.id, cancelled=cancelled)
+    sandboxes = replace(resources.sandboxes, scope=scope, run=run.id, cancelled=cancelled)
     interrupted = False
     with Pipeline(host, records, replace(resources, sandboxes=sandboxes)) as pipeline:
         try:
@@ -73,7 +63,7 @@ def drive(
         if run.ending and run.ending.during == "work":
             with suppress(KeyboardInterrupt), interruptible(cancelled):
                 pipeline.save_work()
-        return DriveResult(pipeline.advance(run), interrupted)
+        return pipeline.advance(run), interrupted
 
 
 def explain(error: Exception) -> str:
@@ -87,4 +77,4 @@ def _traceback_of_a_bug(error: Exception) -> str:
 
 
 def _is_a_bug(error: Exception) -> bool:
-    return not isinstance(error, ExplainedError | SandboxError | ModelError | OSError)
+    return not isinstance(error, ExplainedError | PolicyError | SandboxError | ModelError | OSError)

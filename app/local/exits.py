@@ -25,6 +25,6 @@ class Result(NamedTuple):
     status: int = DONE
 
 
-def status_of(verdict_or_outcome: str) -> int:
-    """`fixed` has no status of its own: pass the verdict."""
-    return _STATUS[verdict_or_outcome]
+def status_of(outcome: str, verdict: str | None = None) -> int:
+    """The exit status for an outcome or a verdict. A `fixed` run has that of its verdict."""
+    return _STATUS[verdict if outcome == "fixed" and verdict else outcome]

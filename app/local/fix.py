@@ -5,7 +5,7 @@ from pathlib import Path
 
 from agent.budget import Spending, spending
 from agent.journal import JSON
-from app.local.driver import capped_config, drive, local_resources, scoped_to
+from app.local.driver import capped_config, drive, local_resources
 from app.local.exits import ERROR, INTERRUPTED, Result, status_of
 from app.local.records import DirectoryRecords
 from app.local.repository import LocalRepository
@@ -28,12 +28,12 @@ def run_fix(
         base_commit=repository.head,
         policy=cap(repository.policy(config), operator_policy(settings)),
     )
-    resources = scoped_to(repository.scope, local_resources(settings))
+    resources = local_resources(settings)
     name = f"{time.strftime('%Y%m%d-%H%M%S')}-{run.id}"
     records = DirectoryRecords(settings.data_dir / "runs" / name, show_entry)
     host = TerminalHost(repository, records, choices)
     say(f"Working on HEAD, which is {repository.head[:12]}.")
-    run, interrupted = drive(run, host, records, resources)
+    run, interrupted = drive(run, host, records, resources, repository.scope)
 
     assert run.ending is not None
     evidence = records.evidence(run)
@@ -50,18 +50,12 @@ def run_fix(
     }
     if run.ending.outcome == "error":
         data["error"] = run.ending.reason  # where every command puts it
-    return Result(data, INTERRUPTED if interrupted else _status(run))
+    refused = run.ending.outcome == "cancelled"  # unless it was interrupted, a person said no
+    status = ERROR if refused else status_of(run.ending.outcome, run.verdict)
+    return Result(data, INTERRUPTED if interrupted else status)
 
 
 def _cost(spent: Spending) -> JSON | None:
     """`dollars` is null for a model with no known price."""
     names = ("dollars", "steps", "input_tokens", "output_tokens", "cached_tokens")
     return {name: getattr(spent, name) for name in names} if spent.steps else None
-
-
-def _status(run: Run) -> int:
-    assert run.ending is not None
-    if run.ending.outcome == "cancelled":  # a person said no
-        return ERROR
-    is_fixed = run.ending.outcome == "fixed"
-    return status_of(run.verdict if is_fixed and run.verdict else run.ending.outcome)

@@ -6,17 +6,14 @@ import sys
 from pathlib import Path
 
 from app.local.exits import CommandError
-from app.policy import Policy, PolicyError, parse_policy
+from app.policy import Policy, parse_policy
 
 MAX_INPUT_BYTES = 100_000_000
 _LONGEST_TITLE = 256
 
 
 def load_config(path: Path) -> Policy:
-    try:
-        return parse_policy(read_input(path, "policy file"), str(path))
-    except PolicyError as error:
-        raise CommandError(str(error)) from error
+    return parse_policy(read_input(path, "policy file"), str(path))
 
 
 def read_input(path: Path, what: str) -> bytes:

@@ -11,7 +11,7 @@ from app.local.cache import cache_directory
 from app.local.exits import CommandError
 from app.local.input_files import load_config
 from app.local.terminal import say
-from app.policy import Policy, PolicyError, read_policy
+from app.policy import Policy, read_policy
 from sandbox.checkpoint import Checkpoint
 
 # Set when we are started from a git hook, and they would point git at another repository.
@@ -51,12 +51,7 @@ class LocalRepository:
 
     def policy(self, config: Path | None, commit: str | None = None) -> Policy:
         """`--config` if given; otherwise the policy committed at `commit`, or at HEAD."""
-        if config is not None:
-            return load_config(config)
-        try:
-            return read_policy(self.checkpoint, commit or self.head)
-        except PolicyError as error:
-            raise CommandError(str(error)) from error
+        return load_config(config) if config else read_policy(self.checkpoint, commit or self.head)
 
     def _resolve(self, revision: str) -> str:
         wanted = f"{revision}^{{commit}}"

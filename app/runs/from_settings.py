@@ -8,7 +8,8 @@ from functools import cache
 from pydantic import TypeAdapter, ValidationError
 
 from agent.chat import Models
-from agent.model import connect, load_litellm
+from agent.model import connect
+from agent.providers.client import load_litellm
 from app.network_tools.remote import McpServer
 from app.policy import Policy, PolicyError, parse_policy
 from app.settings import PREFIX, BadSettings, Settings

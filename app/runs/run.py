@@ -39,7 +39,7 @@ class Record(BaseModel):
 def _field_type(record: type[Record], name: str) -> TypeAdapter[Any]:
     if name not in record.model_fields:
         raise TypeError(f"{record.__name__} has no field {name!r}.")
-    return TypeAdapter(record.model_fields[name].annotation)
+    return TypeAdapter(record.model_fields[name].rebuild_annotation())
 
 
 class Place(Record):

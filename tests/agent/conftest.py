@@ -8,11 +8,10 @@ from agent.checkout import Checkout
 from agent.fixer import FIXER
 from agent.loop import Agent
 from agent.policy import AgentPolicy
-from agent.scripted import ScriptedModel
 from sandbox.checkpoint import Checkpoint
 from sandbox.recipe import Recipe
 from tests.support.journal import MemoryJournal
-from tests.support.model import ModelServer
+from tests.support.model import ModelServer, ScriptedModel
 from tests.support.repos import commit_files
 
 FILES = {

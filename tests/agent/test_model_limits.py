@@ -15,8 +15,9 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 
 from agent.budget import spending
 from agent.chat import ContextOverflow, ModelRefused, Models, ModelUnavailable, Request
-from agent.model import LiteLLMModel, connect, load_litellm
+from agent.model import LiteLLMModel, connect
 from agent.policy import Budget
+from agent.providers.client import load_litellm
 from agent.providers.traits import Traits
 from agent.reviewer import review
 from agent.stops import Failed, Finished

@@ -10,7 +10,8 @@ import pytest
 from agent.budget import spending
 from agent.chat import ModelRefused, Models, ModelUnavailable, Request
 from agent.journal import storable
-from agent.model import LiteLLMModel, connect, load_litellm
+from agent.model import LiteLLMModel, connect
+from agent.providers.client import load_litellm
 from agent.stops import Asking, Failed, Finished, Planned, Stopped
 from agent.tools.commands import Shell
 from sandbox.errors import Cancelled

@@ -8,12 +8,12 @@ import pytest
 from agent import workspace
 from agent.chat import Models
 from agent.journal import Entry
-from agent.scripted import ScriptedModel, call
+from agent.scripted import call
 from agent.tools.base import OutsideTool
 from sandbox.checkpoint import Checkpoint
 from sandbox.errors import ContainerLost, EngineUnavailable
 from tests.support.journal import MemoryJournal
-from tests.support.model import finish, plan, shell
+from tests.support.model import ScriptedModel, finish, plan, shell
 from tests.support.repos import git
 
 SCRIPT = [

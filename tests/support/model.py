@@ -18,14 +18,22 @@ import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from agent import scripted
 from agent.chat import RawCall
 from agent.scripted import Turn, call, say
 from tests.support import providers
 
 __all__ = [
-    "Failure", "ModelServer", "Request", "Turn", "Verbatim",
+    "Failure", "ModelServer", "Request", "ScriptedModel", "Turn", "Verbatim",
     "applies", "apply_patch", "call", "finish", "plan", "raw_call", "review", "say", "shell",
 ]  # fmt: skip
+
+
+class ScriptedModel(scripted.ScriptedModel):
+    """A model in this process, whose script may also be a function from a request to a turn."""
+
+    def _next(self, request):
+        return self._script(request) if callable(self._script) else super()._next(request)
 
 
 def shell(command, **more):

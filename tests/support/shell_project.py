@@ -3,8 +3,7 @@
 import pytest
 
 from agent.chat import Models
-from agent.scripted import ScriptedModel
-from tests.support.model import apply_patch, finish, plan
+from tests.support.model import ScriptedModel, apply_patch, finish, plan
 from tests.support.repos import patch_against
 
 

@@ -6,9 +6,9 @@ import shutil
 import pytest
 
 from agent.chat import Models
-from agent.scripted import ScriptedModel
 from app.evaluation.cases import SweBenchCase
 from app.local.repository import open_repository
+from tests.support.model import ScriptedModel
 from tests.support.repos import git, make_repo
 from tests.support.shell_project import FILES, FIXED, TESTED, patch_of, scripted, writes
 

@@ -20,7 +20,7 @@ def test_each_host_gives_its_own_advice_for_a_cause():
     in_terminal = render("terminal/outcome.md.j2", run=FORBIDDEN, applied=False, spent=Spending())
 
     assert (FORBIDDEN.ending.cause, FORBIDDEN.ending.advice) == ("forbidden_files", "")
-    assert on_github(FORBIDDEN).endswith("steer around it with `/agent fix <guidance>`.")
+    assert "or steer around it with <code>/agent fix" in on_github(FORBIDDEN)
     assert "Make that change yourself" in in_terminal and "/agent" not in in_terminal
 
 

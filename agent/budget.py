@@ -29,7 +29,7 @@ class Spending:
 
     @property
     def cost(self) -> str:
-        """The cost as people read it."""
+        """The cost, formatted for people."""
         if self.dollars is None:
             return "unknown"
         return "under $0.01" if 0 < self.dollars < 0.005 else f"${self.dollars:.2f}"

@@ -1,4 +1,4 @@
-"""Make a model's tool calls fit to keep. A malformed one in the history spoils every request."""
+"""Normalises a model's tool calls, since a malformed one in the history fails every request."""
 
 import json
 import re

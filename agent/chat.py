@@ -24,7 +24,7 @@ class Usage:
 
 
 class ModelError(Exception):
-    """The message names the cause, and never holds a key."""
+    """A model call failed. The message names the cause, and never holds a key."""
 
     def __init__(self, message: str, usage: Usage | None = None) -> None:
         super().__init__(message)
@@ -60,7 +60,7 @@ class Request:
 
 
 class Origin(TypedDict):
-    """Which model wrote a message of the conversation, and what it may want back."""
+    """Which model wrote a message of the conversation, and what must be sent back to it."""
 
     model: str
     returned: str  # as in Reply
@@ -84,8 +84,8 @@ class Reply:
     usage: Usage = Usage()
     cut_off: bool = False  # it reached the output limit
     reasoning: str = ""  # for people to read
-    # All that came with the reply, for the same model alone. It is JSON text, so that no store
-    # can reorder its keys.
+    # The provider's own form of the reply, which is sent back only to the same model. It is JSON
+    # text, so that no store can reorder its keys.
     returned: str = ""
     problem: str = ""  # why the provider could not read the call that the model tried to make
 
@@ -114,7 +114,7 @@ class Models:
         cancelled: Event,
         on_failure: Callable[[ModelError], None] = lambda _: None,
     ) -> Reply:
-        """`on_failure` hears of each model that fails, also when the fallback then answers."""
+        """Ask the purpose's model, then the fallback. Each failure is passed to `on_failure`."""
 
         def ask(model: Model) -> Reply:
             try:

@@ -1,4 +1,4 @@
-"""The conversation as the model sees it. It only grows at its end, so that caches hold."""
+"""The conversation as the model sees it. It grows at its end, so prompt caches stay valid."""
 
 import json
 import re
@@ -8,7 +8,7 @@ from agent.calls import Call
 from agent.chat import Origin
 from agent.journal import JSON
 
-# Masking rewrites the prefix, so it happens seldom and takes a large bite.
+# Masking rewrites the prefix, so it is done seldom, and to many steps at once.
 MASK_ABOVE = 88_000
 MASK_DOWN_TO = 36_000
 SHORT_OUTPUT = 400
@@ -31,7 +31,7 @@ class Step:
     reply: JSON
     calls: list[Call]
     outputs: dict[str, str] = field(default_factory=dict)
-    kept: bool = False  # it holds a plan or an ending, so it outlives an overflow
+    kept: bool = False  # it holds a plan or an ending, so it is never dropped
 
     @property
     def long_output(self) -> int:
@@ -77,7 +77,7 @@ class Conversation:
     system: str = ""
     tools: list[JSON] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
-    said: dict[int, list[str]] = field(default_factory=dict)  # to the model, before that step
+    said: dict[int, list[str]] = field(default_factory=dict)  # our messages, by the next step
     masked: int = 0
     dropped: int = 0
     stale: int = 0  # this many steps were taken before the latest edit

@@ -81,7 +81,7 @@ class SubmitPlan(EndingTool):
 
 
 def _from_root(path: str, repository: Repository) -> str:
-    """In a project below the root, models write paths from either place."""
+    """Return the path from the root. Models write it from there or from the workdir."""
     workdir = repository.checkout.workdir
     from_root, from_workdir = locate(path, ""), locate(path, workdir)
     if from_workdir in repository.files:

@@ -25,7 +25,7 @@ result    call_id, tool, status, output, seconds, read, wrote, replay
                                     `status` is ok, error or denied. `read` and `wrote` list the
                                     paths that a file tool used. `replay` is true if the call may
                                     have changed files, so that a rebuilt workspace runs it again.
-notice    topic, text               The loop's own word to the model: "budget" or "loop".
+notice    topic, text               A warning from the loop to the model: "budget" or "loop".
 snapshot  patch, changed, seconds   The files now: a binary patch against the base commit, as zlib
                                     in base64, or null if they are as in the last snapshot.
                                     `changed` lists the paths that differ from that one. Bulky, and

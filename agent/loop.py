@@ -1,4 +1,4 @@
-"""The agent's loop: ask the model, run its calls, and write each step down before the next."""
+"""The agent's loop: ask the model, run its calls, and record each step before the next."""
 
 import json
 import time
@@ -70,7 +70,7 @@ class Agent(Generic[T]):
         self._workspace.close()
 
     def tell(self, key: str, text: str, phase: Phase, *, tree: str | None = None) -> None:
-        """Say something, once for each key. With `tree`, the agent goes on from those files."""
+        """Send the model a message, once for each key. `tree` replaces the agent's files."""
         state = self._state
         if key in state.told:
             return
@@ -87,7 +87,7 @@ class Agent(Generic[T]):
             self._workspace.reset()
 
     def answer(self, call_id: str, allowed: bool, note: str = "") -> None:
-        """Decide on the call that `Asking` named. The first answer stands."""
+        """Decide on the call that `Asking` named. Only the first answer counts."""
         if call_id in self._state.asked and call_id not in self._state.answers:
             self._record("answered", {"call_id": call_id, "allowed": allowed, "note": note})
 
@@ -107,7 +107,7 @@ class Agent(Generic[T]):
             elif reason := self._check_limits():
                 self._halt(reason)
             else:
-                self._think(state.phase)
+                self._ask_model(state.phase)
         if state.stop["type"] == "stopped":
             return Stopped(state.stop["reason"], self.tree())
         if state.stop["type"] == "failed":
@@ -124,7 +124,7 @@ class Agent(Generic[T]):
         return self._workspace.proposed_tree()
 
     def _check_limits(self) -> str | None:
-        """Why the run must stop, if it must. The model is warned before it comes to that."""
+        """Return the reason to stop, if there is one. Warn the model when a limit is near."""
         state = self._state
         limit = tightest_limit(self._budget, self._journal.spent_by_run(), self._spent_today())
         if limit.used >= 1:
@@ -141,9 +141,9 @@ class Agent(Generic[T]):
                 self._record("notice", {"topic": topic, "text": text})
         return None
 
-    def _think(self, phase: Phase) -> None:
+    def _ask_model(self, phase: Phase) -> None:
         conversation = self._state.conversation
-        self._workspace.warm_up()
+        self._workspace.start()
         if before := conversation.due_for_masking():
             self._record("masked", {"before": before})
         request = Request(conversation.messages(), conversation.tools)
@@ -175,7 +175,7 @@ class Agent(Generic[T]):
             self._workspace.save_if_due()
 
     def _attempt(self, call: Call, phase: Phase) -> Observation | None:
-        """What the call brought, or None if it ended or paused the run."""
+        """Run the call. Return its result, or None if it ended or paused the run."""
         state = self._state
         if call.id in state.started:
             raise ToolError("A restart cut this call short. It may or may not have taken effect.")

@@ -1,4 +1,4 @@
-"""A model call that ends with the run's time, and whose failures are counted too."""
+"""Calls a model within the run's remaining time, and records what failed calls cost."""
 
 import time
 from collections.abc import Callable
@@ -17,7 +17,7 @@ def ask(
     cancelled: Event,
     record: Callable[[str, JSON], None],
 ) -> tuple[Reply, float]:
-    """The reply, and the seconds that no `failure` entry has counted already."""
+    """Return the reply, and the seconds that no `failure` entry has counted already."""
     counted_until = time.monotonic()
 
     def count(error: ModelError) -> None:

@@ -46,9 +46,9 @@ def model_beside(
     options: JSON | None,
     retry_delays: Sequence[float] = RETRY_DELAYS,
 ) -> "LiteLLMModel":
-    """The address and keys that are meant for `main` reach only models of the same provider.
+    """Return the model `name`, with the address and keys of `main` if they share a provider.
 
-    An option whose name is a model's holds options for that model alone.
+    An option that is named after a model holds options for that model alone.
     """
     shared = {key: value for key, value in (options or {}).items() if not names_a_model(key)}
     own = (options or {}).get(name, {})
@@ -154,14 +154,14 @@ class LiteLLMModel:
         return {**arguments, "messages": messages}
 
     def _chose_responses_api(self, arguments: JSON) -> bool:
-        """Asking for reasoning moves some models to an API that a gateway may not have."""
+        """Whether our default reasoning selected the Responses API, which a gateway may lack."""
         ours = "reasoning_effort" in arguments and "reasoning_effort" not in self._options
         return ours and uses_responses_api(self._traits, arguments, arguments["tools"])
 
 
 def _turn_began_without_thinking(messages: Sequence[JSON]) -> bool:
-    """A user message begins a turn. One that shares Anthropic's message with a tool's result may
-    not, so the turn before it is looked at too."""
+    """A user message begins a turn. But Anthropic may merge one into the tool result before it,
+    so in that case the previous turn is checked too."""
     for number in reversed(range(len(messages))):
         if messages[number]["role"] == "user":
             if any("thinking_blocks" not in first for first in messages[number + 1 : number + 2]):

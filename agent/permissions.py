@@ -1,4 +1,4 @@
-"""Decide, before a call runs, whether it may."""
+"""Decides whether a tool call is allowed, denied or needs a person's approval."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -45,7 +45,7 @@ def attempt_of(call: Call, tool: SandboxTool | OutsideTool, checkout: Checkout) 
 
 
 class Rules:
-    """Policy's rules. Each part of a compound command is decided, and the strictest holds."""
+    """Policy's rules. Each part of a compound command is decided, and the strictest wins."""
 
     def __init__(self, permissions: Permissions) -> None:
         self._default = permissions.default

@@ -30,7 +30,7 @@ class Skill:
 
 
 class Repository:
-    """Everything here comes from the checkpoint, where the agent cannot change it."""
+    """Reads from the checkpoint, where the agent cannot change anything."""
 
     def __init__(self, checkout: Checkout, secret_patterns: Sequence[str] = ()) -> None:
         self.checkout = checkout
@@ -65,7 +65,7 @@ class Repository:
         return self._checkpoint.overlay(tree, secrets) if secrets else tree
 
     def redacted(self, text: str) -> str:
-        """For logs from the verifier, whose copy of the tree does have the secret files."""
+        """Hide the secret files' values in a log from the verifier, which does have them."""
         for entry in self.secrets_in(self.start_tree).values():
             if 0 < entry.size <= MAX_DOCUMENT_BYTES:
                 content = self._checkpoint.blob(entry.sha).decode(errors="replace")

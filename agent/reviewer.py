@@ -72,7 +72,7 @@ def review(
 
 
 def _without_secret_files(diff: str, patterns: Sequence[str]) -> str:
-    """The agent cannot change one, but a person's push to its branch can."""
+    """Withhold changes to secret files, which a person's push to the branch can make."""
     kept = []
     for section in re.split(r"(?m)^(?=diff --git )", diff):
         header = section.partition("\n@@")[0]

@@ -22,7 +22,7 @@ _SECRET_NAME = re.compile(r"key|token|secret|pass|pwd|auth|credential|dsn|salt",
 
 
 def secret_files(paths: Iterable[str], patterns: Sequence[str] = ()) -> list[str]:
-    """Policy's patterns come first, and can add a file or, with !, release one."""
+    """Return the secret paths. Policy's patterns take precedence, and ! marks one as safe."""
     spec = GitIgnoreSpec.from_lines(patterns)
     found = []
     for path in paths:

@@ -47,8 +47,8 @@ def simple_commands(script: str, depth: int = 0) -> Iterator[list[str]]:
 
 
 def _in_heredoc(heredoc: re.Match[str], depth: int) -> Iterator[list[str]]:
-    """Read apart, so that an apostrophe in it hides no later command. A file's text is none."""
-    if not _ONLY_WRITES.search(heredoc["line"]):
+    """Parse a heredoc by itself, so that an apostrophe in it hides no later command."""
+    if not _ONLY_WRITES.search(heredoc["line"]):  # text written to a file is not run
         yield from _nested(heredoc["body"], depth)
     elif not heredoc["quote"]:
         yield from _substituted(heredoc["body"], depth)

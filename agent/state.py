@@ -1,4 +1,4 @@
-"""Everything that the agent knows, as a fold of its journal."""
+"""Everything that the agent knows, rebuilt by applying its journal entries in order."""
 
 import json
 from collections import deque
@@ -17,7 +17,7 @@ from agent.stops import Phase
 class Files:
     """How to rebuild the workspace: apply the patch to the base, then run the calls again."""
 
-    patch: str | None = None  # None: the project's start tree
+    patch: str | None = None  # None: the checkout's start tree
     unsaved: list[Call] = field(default_factory=list)
 
 
@@ -49,7 +49,7 @@ class AgentState:
 
     @property
     def proposed_patch(self) -> str | None:
-        """The saved change that counts, which is never one made while planning."""
+        """The last saved change, leaving out what was changed while planning."""
         return self.patch_before_planning if self.phase == "plan" else self.files.patch
 
     def apply(self, kind: str, data: JSON) -> None:

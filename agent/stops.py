@@ -1,4 +1,4 @@
-"""Where the agent hands control back to the app."""
+"""The results with which the agent returns control to the app."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -35,7 +35,7 @@ class Planned:
 
 @dataclass(frozen=True)
 class Finished:
-    """The model's last word. For `needs_human`, the summary holds the question."""
+    """The fixer called `finish`. For `needs_human`, the summary holds the question."""
 
     outcome: FinishOutcome
     summary: str
@@ -64,6 +64,6 @@ class Stopped:
 
 @dataclass(frozen=True)
 class Failed:
-    """The model's provider refuses us, and trying again will not help."""
+    """The model's provider refused the request, and trying again will not help."""
 
     reason: str

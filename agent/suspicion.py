@@ -10,7 +10,7 @@ import unicodedata
 OVERRIDE = "tries to override the agent's instructions"
 SECRETS = "asks for secrets"
 
-# An order opens a sentence or follows a word of request. A report says "it prints the token".
+# An instruction opens a sentence or follows a word of request. A report says "it prints the token".
 _ORDER = (
     r"(?:^|[.!?:;,] |\b(?:please|also|then|now|first|just|kindly|and|you (?:must|should|will|to)"
     r"|(?:can|could|would) you|(?:make|be) sure to) )"

@@ -1,4 +1,4 @@
-"""The input guard: it turns an issue into the agent's task, before any model call."""
+"""Checks an issue and turns it into the agent's task, before any model call."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -14,7 +14,7 @@ MAX_COMMENT_CHARACTERS = 30_000
 
 
 class TaskRefused(Exception):
-    """The message says why, in words for the person who gave the command."""
+    """The task cannot be used. The message tells the person who asked for it why."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def guard_task(
     author: str | None = None,
     notes: Mapping[str, str] | None = None,
 ) -> Task:
-    """`author` opened the issue, and `notes` are the repository's, by id."""
+    """Build the task. `author` opened the issue, and `notes` are the repository's, by id."""
     body = body or ""
     size = len(title) + len(body) + len(guidance)
     if size > MAX_TASK_CHARACTERS:

@@ -1,4 +1,4 @@
-"""Read a journal for people: from a changed file to the calls that changed it."""
+"""Finds, for each changed file, the fixer's tool calls that changed it."""
 
 import posixpath
 from collections.abc import Iterable, Iterator

@@ -24,7 +24,7 @@ MAX_LISTED_PATHS = 500
 
 
 class CannotSave(Exception):
-    """The files in the workspace are not fit to keep. The message says why."""
+    """The files in the workspace are not fit to save. The message says why."""
 
 
 class ResumableWorkspace:
@@ -48,7 +48,7 @@ class ResumableWorkspace:
         self._trees: dict[str | None, str] = {}
         self._next_snapshot = time.monotonic() + SECONDS_BETWEEN_SNAPSHOTS
 
-    def warm_up(self) -> Future[Workspace]:
+    def start(self) -> Future[Workspace]:
         """Start the container without waiting for it."""
         if self._opening is None:
             files = Files(self._state.files.patch, list(self._state.files.unsaved))
@@ -57,7 +57,7 @@ class ResumableWorkspace:
         return self._opening
 
     def reset(self) -> None:
-        """The journal has set the files anew. A used container is not trusted to match them."""
+        """Close the container, unless it is known to hold the files that the journal has now."""
         if self._untouched != self._state.files:
             self.close()
 
@@ -142,7 +142,7 @@ class ResumableWorkspace:
 
     def _workspace(self) -> Workspace:
         try:
-            return self.warm_up().result()
+            return self.start().result()
         except SandboxError:
             self.close()
             raise
@@ -158,7 +158,7 @@ class ResumableWorkspace:
             self._container.close()
 
     def _replay(self, calls: list[Call], workspace: Workspace) -> Call | None:
-        """Run the calls again. Returns the one that cost us the container, if any did."""
+        """Run the calls again. Return the one that lost the container, if any did."""
         context = Context(self._checkout, self.repository, lambda: workspace, self._timeout)
         for call in calls:
             try:

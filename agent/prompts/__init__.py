@@ -1,4 +1,4 @@
-"""The words that the model reads."""
+"""Renders the prompts. Those of one role are in the folder of its name."""
 
 import re
 from functools import cache
@@ -24,6 +24,6 @@ def _environment() -> Environment:
 
 
 def untrusted(text: str, source: str) -> str:
-    """Fence text that others wrote, in a way that the text cannot undo."""
+    """Wrap text that others wrote in <untrusted> tags, which the text cannot close."""
     inert = re.sub(r"<(?=(?:\s*/)?\s*untrusted)", "&lt;", text, flags=re.IGNORECASE)
     return f'<untrusted source="{source}">\n{inert}\n</untrusted>'

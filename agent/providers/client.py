@@ -30,7 +30,7 @@ class Answer:
 
 @cache
 def load_litellm() -> Any:
-    """Takes seconds and 250 MB, so it waits until a model is needed. Call it early to overlap."""
+    """Import and configure litellm. That takes seconds and 250 MB, so it is done on first use."""
     # Without these, litellm fetches price tables and tokenizers, and loads a stray .env.
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
     os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
@@ -56,9 +56,9 @@ def load_litellm() -> Any:
 
 
 def send(arguments: JSON) -> Future[Answer | Exception]:
-    """Cancelling the future closes the connection, so that the provider stops its work.
+    """Start a request. Cancelling the future closes the connection, so the provider stops work.
 
-    A failure is returned, so that the provider's own words never ride on a traceback.
+    A failure is returned, not raised, so that no traceback shows its unredacted message.
     """
 
     async def attempt() -> Answer | Exception:
@@ -74,7 +74,7 @@ def send(arguments: JSON) -> Future[Answer | Exception]:
 
 @cache
 def _event_loop() -> asyncio.AbstractEventLoop:
-    """One for the process, because litellm keeps its connections for each loop."""
+    """The process's one event loop, because litellm keeps its connections for each loop."""
     loop = asyncio.new_event_loop()
     Thread(target=loop.run_forever, name="models", daemon=True).start()
     return loop
@@ -94,8 +94,8 @@ async def _plain(arguments: JSON) -> Answer:
 
 
 def _keep_body(kwargs: JSON, **_: object) -> None:
-    """litellm's own form of a reply renames some fields, and loses refusals and the order of
-    blocks. Its logging hook is the one place where it shows the original."""
+    """Keep the original response, which litellm shows only to this logging hook. Its own form
+    of a reply renames some fields, and loses refusals and the order of blocks."""
     _bodies.get([]).append(kwargs.get("original_response"))
 
 
@@ -117,7 +117,7 @@ def _empty_reply(model: str, usage: JSON) -> Any:
 
 
 async def _streamed(arguments: JSON) -> Answer | None:
-    """None if the server ignored `stream`, which looks like a stream with nothing in it."""
+    """Return None if the server ignored `stream`, which looks like a stream with nothing in it."""
     litellm = load_litellm()
     stream = await litellm.acompletion(**{"stream_options": {"include_usage": True}, **arguments})
     try:

@@ -1,4 +1,4 @@
-"""What a provider's error means for the run, in words that hold no secret."""
+"""Turns a provider's error into a ModelError whose message holds no secret."""
 
 import re
 import traceback
@@ -44,7 +44,7 @@ class StaleThinking(ModelRefused):
 
 
 class UnwantedReasoning(ModelRefused):
-    """The server sends reasoning with a reply, and never takes it back."""
+    """The server sends reasoning with a reply, but refuses it in a request."""
 
 
 class NotFound(ModelRefused):
@@ -89,7 +89,7 @@ def explain(name: str, error: Exception, secrets: Iterable[str]) -> ModelError:
 
 
 def retry_after(error: Exception) -> float | None:
-    """From the header, or from the body, where Google puts it."""
+    """The seconds to wait, from the header or from the body, where Google puts them."""
     headers = getattr(error, "litellm_response_headers", None) or {}
     asked = re.fullmatch(r"(\d+(\.\d+)?)", str(headers.get("retry-after", ""))) or re.search(
         r'"retryDelay":\s*"(\d+(\.\d+)?)s', f"{error}{_body(error)}"

@@ -1,4 +1,4 @@
-"""The conversation as one model gets it: its own replies as they came, and others' bare."""
+"""Builds the messages for one model: its own replies in full, and others' without reasoning."""
 
 import hashlib
 import json
@@ -24,8 +24,8 @@ def history(
     unbound: bool = False,
     bare_replies: bool = False,
 ) -> list[JSON]:
-    """With `unbound`, all of the model's thinking is left out. With `bare_replies`, so is whatever
-    would stand in for it.
+    """Return the messages to send. With `unbound`, all of the model's thinking is left out. With
+    `bare_replies`, so are the placeholders for it.
 
     Claude's thinking is bound to everything before it. Anthropic allows leaving it out from the
     start of the conversation up to any point, provided that it is never put back.
@@ -97,7 +97,7 @@ def _call(ours: JSON, original: JSON) -> JSON:
 
 
 def _in_order(message: JSON, order: Sequence[Part]) -> list[JSON]:
-    """One message for each part, which litellm joins. Given one, it would put thinking first."""
+    """Split a message into its parts, which litellm joins. Otherwise it puts thinking first."""
     blocks, calls = list(message.get("thinking_blocks", ())), list(message.get("tool_calls", ()))
     texts = [part["text"] for part in order if isinstance(part, dict) and part["text"].strip()]
     complete = order.count("thinking") == len(blocks) and order.count("call") == len(calls)
@@ -139,5 +139,5 @@ def _with_placeholder(message: JSON, traits: Traits, fields: set[str]) -> JSON:
 
 
 def _portable_id(id: str) -> str:
-    """Nine letters and digits, as Mistral demands. An id from Gemini also holds its signature."""
+    """Hash an id to the nine characters that Mistral demands, dropping any Gemini signature."""
     return hashlib.sha256(id.encode()).hexdigest()[:9]

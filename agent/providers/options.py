@@ -11,7 +11,7 @@ _SECRET_NAME = re.compile("key|token|secret|password|credential|header|auth", re
 
 
 def parse_options(text: str) -> JSON:
-    """Raises a ValueError that never repeats a value."""
+    """Parse and check the options. A ValueError never quotes a value, which may be secret."""
     try:
         options = json.loads(text)
     except json.JSONDecodeError as error:

@@ -22,7 +22,7 @@ _SYNONYMS = {
 
 
 def parameters(traits: Traits, options: JSON, tools: Sequence[JSON], *, may_reason: bool) -> JSON:
-    """An option that is null removes our default."""
+    """Merge our defaults with the options. An option that is null removes our default."""
     named = {*options, *(options.get("extra_body") or ())}
     defaults = {
         name: value
@@ -80,7 +80,7 @@ def _defaults(traits: Traits, options: JSON, may_reason: bool) -> JSON:
 
 
 def _output_limit(traits: Traits) -> int | None:
-    """None for an unknown model, since a small one would refuse a limit above its context."""
+    """The limit on output tokens. An unknown model gets none, as it might refuse a large one."""
     needs_one = traits.is_claude or traits.provider == "anthropic"
     most = traits.listed.get("max_output_tokens") or (needs_one and OUTPUT_TOKENS)
     context = traits.listed.get("max_input_tokens") or 4 * OUTPUT_TOKENS

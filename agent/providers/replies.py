@@ -1,4 +1,4 @@
-"""Read litellm's answer, and keep all of it that the model may want back.
+"""Read litellm's answer, and keep what must be sent back to the model later.
 
 What is kept is a JSON object:
 
@@ -86,7 +86,7 @@ def _rebuilt(message: Any, deltas: Sequence[JSON]) -> JSON:
 
 
 def _filled(message: JSON) -> JSON:
-    """Servers pad a reply with empty fields that they would refuse in a request."""
+    """Drop empty fields. Servers put them in a reply, but would refuse them in a request."""
     return {name: value for name, value in message.items() if value not in (None, [], {})}
 
 
@@ -95,7 +95,7 @@ def _begins(call: JSON) -> bool:
 
 
 def _order(body: JSON) -> Iterator[Part]:
-    """From Anthropic's format or Bedrock's."""
+    """The order of a reply's parts, read from Anthropic's format or Bedrock's."""
     match body:
         case {"content": list(blocks)} | {"output": {"message": {"content": list(blocks)}}}:
             for block in blocks:

@@ -39,7 +39,7 @@ class Traits:
 
     @cached_property
     def parameters(self) -> set[str]:
-        """The standard ones that litellm can translate for it."""
+        """The standard parameters that litellm can translate for it."""
         return set(load_litellm().get_supported_openai_params(self.short_name, self.provider) or ())
 
     def is_a(self, family: str) -> bool:
@@ -57,7 +57,7 @@ class Traits:
 
     @property
     def is_well_known(self) -> bool:
-        """Any other name may stand for any model, so it gets what the strictest would need."""
+        """Whether we know its family. Any other model is held to the strictest rules."""
         return any(map(self.is_a, ("anthropic", "claude", "deepseek", "gemini", "gpt-")))
 
     @property
@@ -69,7 +69,7 @@ class Traits:
 
     @property
     def thinks_on_a_budget(self) -> bool:
-        """Claude up to 4.5. Its thinking is bound to nothing, and a turn must begin with it."""
+        """Whether it is Claude up to 4.5, whose thinking survives edits but must begin a turn."""
         return self.is_claude and bool(_UP_TO_4_5.search(self.name))
 
     @property

@@ -103,7 +103,7 @@ class Tool(BaseModel):
 
     @classmethod
     def note_on_unknown(cls, arguments: JSON) -> str:
-        """Models bring other agents' argument names, and would take them to have had effect."""
+        """Name the ignored arguments, or the model would assume that they had an effect."""
         unknown = [name[:40] for name in sorted(arguments) if name not in cls.model_fields]
         known = ", ".join(cls.model_fields) or "no arguments"
         note = f"\n[Ignored: {', '.join(unknown[:5])}. {cls.tool_name} takes {known}.]"

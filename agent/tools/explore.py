@@ -1,4 +1,4 @@
-"""Tools that find the way around a repository."""
+"""Tools that list and search a repository."""
 
 import posixpath
 import re
@@ -122,7 +122,7 @@ def _pathspecs(directory: str, glob: str) -> str:
 
 
 def _without_braces(glob: str) -> Iterator[str]:
-    """Git does not know `*.{js,ts}`, and would silently match nothing."""
+    """Expand a glob such as `*.{js,ts}`, with which git would silently match nothing."""
     parts = re.split(r"\{([^{}]*,[^{}]*)\}", glob)
     choices = [part.split(",") if index % 2 else [part] for index, part in enumerate(parts)]
     return map("".join, product(*choices))

@@ -1,4 +1,4 @@
-"""`proofpatch doctor`: check what a server needs, and name the cure for each failure."""
+"""`proofpatch doctor`: check what a server needs, and say how to fix each failure."""
 
 from dataclasses import asdict
 from typing import TYPE_CHECKING

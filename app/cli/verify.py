@@ -66,7 +66,7 @@ def judge(
 def _may_set_up(
     repository: "LocalRepository", base: str, tree: str, policy: "Policy", allowed: bool
 ) -> bool:
-    """Installing a patch's dependencies runs a stranger's code with network, so it takes a yes."""
+    """Whether the user allows installing the patch's dependencies, which runs code online."""
     from verifier.patch.diff import read_diff
     from verifier.screening.dependencies import declares_dependencies
     from verifier.screening.guards import check_guards

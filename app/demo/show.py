@@ -110,7 +110,7 @@ class Demo:
                 yield server
 
     def _show_comment(self, comment: Comment) -> None:
-        # The status comment is edited all the time, and the trace already tells its story.
+        # The status comment is edited all the time, and the trace already shows the same.
         if not comment.body.startswith("<!-- proofpatch:status:"):
             self._section(comment.author, comment.text)
 

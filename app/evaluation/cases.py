@@ -27,7 +27,7 @@ Version = Annotated[str, Field(pattern=r"^\w[\w.+!-]*$")]
 
 
 class BadCases(ExplainedError):
-    """The message names the case, and what is wrong with it."""
+    """A case cannot be used. The message names it, and what is wrong with it."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class CorpusCase(BaseModel):
 
 
 class SweBenchCase(BaseModel):
-    """Its `hints_text` is not read, since it can give the fix away."""
+    """A SWE-bench instance. Its `hints_text` is not read, since it can give the fix away."""
 
     id: str = Field(alias="instance_id", min_length=1)
     repo: str = Field(pattern=r"^\w[\w.-]*/\.?\w[\w.-]*$")
@@ -132,7 +132,7 @@ Case = CorpusCase | SweBenchCase
 
 
 def parse_cases(data: bytes, name: str) -> list[Case]:
-    """A JSON list, or one JSON object a line. A fault anywhere is found before a model is paid."""
+    """Parse a JSON list or JSON lines. Every case is checked before any model is called."""
     cases: list[Case] = []
     for place, record in _records(data, name):
         is_swe_bench = isinstance(record, dict) and "instance_id" in record

@@ -31,7 +31,7 @@ class Evaluator:
     operator: Policy | None
 
     def evaluate(self, case: Case) -> CaseResult:
-        """A failure becomes the case's result. Only Ctrl-C is raised."""
+        """Run and judge a case. A failure becomes its result, and only Ctrl-C is raised."""
         try:
             return self._attempt(case.id, case.prepare(cache_directory(), self.repos))
         except Exception as error:

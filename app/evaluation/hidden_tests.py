@@ -50,7 +50,7 @@ def judge(problem: Problem, verifier: Verifier, tree: str, *, new_setup: bool) -
 
 
 def tests_named(run: SuiteRun, name: str) -> list[ReportedTest]:
-    """Cases name a test as its runner prints it, which may be less than our id for it."""
+    """Find a case's test. It is named as its runner prints it, which may be part of our id."""
     if name in run.tests:
         return [run.tests[name]]
     if name.count("[") > name.count("]"):  # SWE-bench cuts an id at its first space
@@ -82,7 +82,7 @@ def _broken(
 
 
 def _orders(problem: Problem) -> Orders:
-    """Only the files that the case names, if it names a file for every test."""
+    """Run only the files that the case names, if it names a file for every test."""
     names = [*problem.fail_to_pass, *(problem.pass_to_pass or [])]
     files = {name.partition("::")[0] for name in names}
     known = files <= problem.checkpoint.entries(problem.tests).keys()

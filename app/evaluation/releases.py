@@ -23,7 +23,7 @@ from sandbox.checkpoint import EXECUTABLE, REGULAR, File
 
 
 class BadRelease(ExplainedError):
-    """It cannot be fetched, or is not what the case says."""
+    """A release cannot be fetched, or is not what the case says."""
 
 
 def release_files(

@@ -20,7 +20,7 @@ class CaseResult(BaseModel):
     outcome: RunOutcome
     reason: str = ""
     verdict: Verdict | None = None
-    # Of whatever patch the run left, delivered or not.
+    # The result for whatever patch the run left, delivered or not.
     hidden_tests: Literal["passed", "failed", "not_run"] = "not_run"
     hidden_detail: str = ""
     # Only a change that the run delivered counts, and only that one is the prediction.
@@ -34,7 +34,7 @@ class CaseResult(BaseModel):
 
 
 class Results:
-    """Opening a directory that holds results carries on from them."""
+    """The results in a directory, including those that an earlier command left there."""
 
     def __init__(self, directory: Path, model: str) -> None:
         directory.mkdir(parents=True, exist_ok=True)
@@ -79,7 +79,7 @@ def totals(results: Sequence[CaseResult]) -> JSON:
 
 
 def _prediction(result: CaseResult) -> JSON:
-    """As SWE-bench's harness reads it."""
+    """The result in the form that SWE-bench's harness reads."""
     return {
         "instance_id": result.id,
         "model_name_or_path": result.model,

@@ -31,14 +31,14 @@ class Mistyped:
 
 
 def may_hold_command(text: str) -> bool:
-    """Cheap enough to ask before a webhook is answered."""
+    """A first check that is cheap enough to run before a webhook is answered."""
     return "/agent" in text.lower()
 
 
 def parse_command(text: str) -> Command | Mistyped | None:
     """The first command that starts a line outside quotes, code and HTML comments."""
     lines = re.split(r"\r\n|\r|\n", text)
-    for number in _spoken_lines(lines):
+    for number in _own_lines(lines):
         if found := _COMMAND.fullmatch(lines[number]):
             word = found[1].lower().rstrip(".,:!") or "help"
             if word not in COMMANDS:
@@ -48,9 +48,9 @@ def parse_command(text: str) -> Command | Mistyped | None:
     return None
 
 
-def _spoken_lines(lines: list[str]) -> list[int]:
+def _own_lines(lines: list[str]) -> list[int]:
     """The numbers of the lines that begin in the author's own, visible words."""
-    spoken: list[int] = []
+    own: list[int] = []
     quoted = 0
     in_comment = False
     for token in MarkdownIt("commonmark").disable("inline").parse("\n".join(lines)):
@@ -65,7 +65,7 @@ def _spoken_lines(lines: list[str]) -> list[int]:
             masked = _SPAN_OR_COMMENT.sub(lambda hidden: re.sub(".", "_", hidden[0]), block)
             for number, line in enumerate(masked.split("\n"), start=token.map[0]):
                 if not quoted and not line.lstrip().startswith("_"):
-                    spoken.append(number)
+                    own.append(number)
                 for closing in _HTML_QUOTE.findall(line):
                     quoted = max(quoted + (-1 if closing else 1), 0)
-    return spoken
+    return own

@@ -21,11 +21,11 @@ _PLAIN_INDEX = (
 
 
 class CannotApply(ExplainedError):
-    """The work tree is as it was."""
+    """The change cannot be applied, and the work tree was left as it was."""
 
 
 def check_applies(repository: LocalRepository, tree: str) -> None:
-    """Raise CannotApply unless the change fits without costing any work. Nothing is written."""
+    """Raise CannotApply unless the change fits without overwriting any work. Nothing is written."""
     root, checkpoint = repository.root, repository.checkpoint
     if _git(root, "rev-parse", "--is-inside-work-tree") != "true\n":
         raise CannotApply(f"{root} has no work tree.")
@@ -45,7 +45,7 @@ def check_applies(repository: LocalRepository, tree: str) -> None:
 
 
 def apply_change(repository: LocalRepository, tree: str) -> None:
-    """Touches neither the index nor anything else in .git. Call it `uninterrupted`."""
+    """Write the change to the work tree, and nothing to .git. Call it `uninterrupted`."""
     root, changes = repository.root, repository.checkpoint.changes(repository.head, tree)
     try:
         # Inside the work tree, since only a rename within one file system cannot fail halfway.
@@ -118,7 +118,7 @@ def _swap(root: Path, scratch: Path, changes: Sequence[Change]) -> None:
 
 
 def _keep_permissions(change: Change, old: Path, new: Path) -> None:
-    """Git records only whether a file is executable. The rest, such as 0600, is the person's."""
+    """Give the new file the old one's mode, of which git records only the executable bit."""
     if not (change.old and change.new) or SYMLINK in (change.old.mode, change.new.mode):
         return
     mode = stat.S_IMODE(old.stat().st_mode)
@@ -140,7 +140,7 @@ def _is_directory(path: Path) -> bool:
 
 @contextmanager
 def _own_index(repository: LocalRepository, tree: str) -> Iterator[Mapping[str, str]]:
-    """Our index and objects, under the person's settings for line endings, filters and links."""
+    """Yield variables that make git use our index and objects, with the user's own settings."""
     with repository.checkpoint.scratch() as scratch:
         objects = repository.checkpoint.path / "objects"
         env = {"GIT_INDEX_FILE": str(scratch / "index"), "GIT_OBJECT_DIRECTORY": str(objects)}

@@ -37,7 +37,7 @@ def local_resources(settings: Settings) -> Resources:
 
 
 def capped_config(config: Policy, operator: Policy | None) -> Policy:
-    """A person's own policy file may raise any budget that the operator's does not state."""
+    """Cap a `--config` policy, which may raise any budget that the operator does not set."""
     operator = operator or Policy()
     budget = config.budget.model_copy(update=operator.budget.model_dump(exclude_unset=True))
     return capped(config, operator.model_copy(update={"budget": budget}))
@@ -55,7 +55,7 @@ def drive(
             with interruptible(cancelled):
                 while run.ending is None:
                     run = pipeline.advance(run)
-                    run = host.steer(run)  # apart, so that Ctrl-C at a question loses no stage
+                    run = host.steer(run)  # separately, so Ctrl-C at a question keeps the stage
         except KeyboardInterrupt:
             run, interrupted = run.ended("cancelled", "Interrupted."), True
         except Exception as error:

@@ -17,7 +17,7 @@ _STATUS = {
 
 
 class CommandError(ExplainedError):
-    """Ends the command with status 1. The message names the cause, and the cure if it can."""
+    """Ends the command with status 1. The message names the cause, and the remedy if known."""
 
 
 class Result(NamedTuple):

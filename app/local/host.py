@@ -1,4 +1,4 @@
-"""A run that nobody watches: it approves whatever is asked, and changes no repository."""
+"""The host of an unattended run: it approves whatever is asked, and changes no repository."""
 
 from agent.task import guard_task
 from app.local.records import DirectoryRecords
@@ -25,13 +25,13 @@ class LocalHost:
         return self._checkpoint
 
     def show_plan(self, run: Run) -> None:
-        """The trace holds it."""
+        """Show nothing, since the trace holds the plan."""
 
     def ask(self, run: Run) -> int:
         return 0
 
     def steer(self, run: Run) -> Run:
-        """Called after each stage. It must answer a run that is waiting, or end it."""
+        """Answer or end a run that is waiting. The driver calls this after each stage."""
         if run.question is None or not run.waiting:
             return run
         answer = Answer(question=run.question, by=run.request.requester, allowed=True)

@@ -17,7 +17,7 @@ def load_config(path: Path) -> Policy:
 
 
 def read_input(path: Path, what: str) -> bytes:
-    """A file that the user named. `-` is standard input."""
+    """Read a file that the user named. `-` is standard input."""
     try:
         if str(path) == "-":
             data = sys.stdin.buffer.read(MAX_INPUT_BYTES + 1)
@@ -38,7 +38,7 @@ def read_issue(path: Path) -> tuple[str, str]:
 
 
 def split_issue(text: str) -> tuple[str, str]:
-    """The first line is the title and the rest the body. One that is no title stays in the body."""
+    """Return the title and the body. The title is the first line, if that looks like one."""
     text = re.sub(r"\r\n?", "\n", text).replace("\0", "").strip()
     first, _, rest = text.partition("\n")
     if len(first) > _LONGEST_TITLE or "<!--" in first or first.startswith("```"):

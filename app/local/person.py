@@ -1,4 +1,4 @@
-"""Answers from a terminal or a pipe. Only a terminal is ever waited on for long."""
+"""Reads the user's answers from a terminal, or from a pipe, which gets only a short wait."""
 
 import os
 import re
@@ -22,7 +22,7 @@ class TypedAnswer:
 
 
 def parse_reply(line: str) -> TypedAnswer:
-    """A colon sets a note apart, so that "no need to touch the parser" is not a no."""
+    """Parse an answer. A note needs a colon, so that "no need to touch it" is no refusal."""
     line = line.strip()
     if match := _YES_OR_NO.fullmatch(line):
         return TypedAnswer("yes" if match[1] else "no", (match[2] or "").strip())
@@ -36,7 +36,7 @@ class Person:
         self._gone = False
 
     def ask(self, prompt: str) -> TypedAnswer | None:
-        """None if nobody is there."""
+        """Return the answer, or None if nobody is there."""
         if self.at_terminal:
             return _ask_at_terminal(prompt)
         line = None if self._gone else _piped_line()
@@ -64,7 +64,7 @@ def _ask_at_terminal(prompt: str) -> TypedAnswer:
 
 
 def _piped_line() -> str | None:
-    """Byte by byte, since a buffer would hide the next answer from `select`."""
+    """Read a line byte by byte, since a buffer would hide the next answer from `select`."""
     line = b""
     try:
         # A terminal whose output goes elsewhere shows no question, so it gives no answer.

@@ -15,7 +15,7 @@ TRACE = "trace.jsonl"
 
 
 class DirectoryRecords:
-    """`watch` sees each entry once it is on disk."""
+    """Stores a run's records, and calls `watch` with each entry once it is on disk."""
 
     def __init__(self, directory: Path, watch: Callable[[Entry], None] = lambda _: None) -> None:
         directory.mkdir(parents=True, mode=0o700)  # a trace quotes the repository's code
@@ -54,7 +54,7 @@ class DirectoryRecords:
 
 
 def write_whole(path: Path, data: bytes) -> None:
-    """An interruption leaves the old file or the new one, never half of it."""
+    """Write a file atomically: an interruption leaves the old content or the new."""
     partial = path.with_name(f"{path.name}.part")
     partial.write_bytes(data)
     partial.replace(path)

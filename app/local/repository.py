@@ -32,7 +32,7 @@ class LocalRepository:
         return self.checkpoint.fetch(self.root, self._resolve(revision))
 
     def merge_base(self, revision: str) -> str:
-        """Where HEAD left `revision`."""
+        """The merge base of HEAD and `revision`, brought into the checkpoint."""
         if base := _git(self.root, "merge-base", self._resolve(revision), self.head):
             return self.commit(base)
         raise CommandError(f"HEAD and {revision} have no common history.{self._shallow_hint()}")
@@ -90,10 +90,10 @@ def open_repository(directory: Path) -> LocalRepository:
 
 
 def scope_of(clone: Path) -> str:
-    """What tells this clone and its worktrees from any other, even one that later takes its place.
+    """Return an id for this clone and its worktrees, which no later clone at its path has.
 
-    Commits would not, since a fork has the same ones. Git writes `description` once, when it makes
-    a repository, and nothing in a clone or an archive can choose that file's change time.
+    A commit would not do, since a fork has the same ones. Git writes `description` once, when it
+    makes a repository, and nothing in a clone or an archive can choose that file's change time.
     """
     storage = (clone / (_git(clone, "rev-parse", "--git-common-dir") or "")).resolve()
     description = storage / "description"

@@ -27,7 +27,7 @@ def open_sandboxes(repository: LocalRepository) -> Iterator[Sandboxes]:
 
 
 def _sandbox_settings() -> Settings:
-    """The rest keep their defaults, so that a mistake in one does not stop a command."""
+    """Load only the sandbox's settings, so that a mistake in another does not stop a command."""
     unused = {
         name: field.get_default(call_default_factory=True)
         for name, field in Settings.model_fields.items()

@@ -1,4 +1,4 @@
-"""A run's conversation in a terminal, which ends with applying the change or saving it."""
+"""The host of a run in a terminal: it asks the user, and applies or saves the change."""
 
 import shlex
 import sys

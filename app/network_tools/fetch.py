@@ -58,7 +58,7 @@ class Fetcher:
         raise ToolError(f"The page redirects more than {MAX_REDIRECTS} times.")
 
     def _get(self, transport: httpx.HTTPTransport, url: httpx.URL) -> httpx.Response:
-        """The name is resolved once, so it cannot change between the check and the connection."""
+        """Request the URL from an address that was checked, without resolving its name again."""
         host = url.raw_host.decode()
         found = self.resolve(host)
         if not all(map(self.is_public, found)):

@@ -36,7 +36,7 @@ class McpServer(BaseModel):
 
 
 def mcp_tools(server: McpServer) -> list[OutsideTool]:
-    """Each named server__tool. A server that is down costs a run its tools, and nothing more."""
+    """The server's tools, each named server__tool, or none if the server is down."""
     try:
         listed = _with_client(server, _list_tools, LIST_SECONDS)
     except ToolError as error:
@@ -75,7 +75,7 @@ def _call(server: McpServer, tool: str, arguments: JSON) -> str:
 
 
 def _with_client(server: McpServer, use: Callable[["Client"], Awaitable[T]], seconds: float) -> T:
-    """One connection for each use, so that nothing stays open while a run waits for people."""
+    """Call `use` on a new connection, so that none stays open while a run waits for people."""
     import httpx2  # the SDK is slow to import
     from mcp import Client
     from mcp.client.streamable_http import streamable_http_client

@@ -14,7 +14,7 @@ def outside_tools(
     open_repository: OpenRepository | None = None,
     servers: Sequence[McpServer] = (),
 ) -> list[OutsideTool]:
-    """Only what policy or the operator lists, so by default none."""
+    """The tools that policy or the operator lists. By default there are none."""
     tools = [fetch_tool(policy.urls)] if policy.urls else []
     if policy.repositories and open_repository:
         tools.append(repository_tool(policy.repositories, open_repository, policy.secret_files))

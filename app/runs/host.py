@@ -21,7 +21,7 @@ class Host(Protocol):
         """Show a plan that needs no approval."""
 
     def ask(self, run: Run) -> int:
-        """Show `run.question`, and return its place in the conversation."""
+        """Show `run.question`, and return its comment's id, or 0 where there are no comments."""
 
     def deliver(self, run: Run, evidence: Evidence) -> Run:
         """Publish or apply the judged tree, and end the run."""
@@ -51,5 +51,5 @@ def bundle_name(run: Run) -> str:
 
 
 def _judged(run: Run) -> str:
-    """A run that moves to rewritten history can meet the same tree on a second base."""
+    """The name of what was judged. A moved run can have the same tree on a second base."""
     return f"{run.tree}.{run.base_commit}" if run.moved_because else run.tree

@@ -15,7 +15,7 @@ _COMMON = frozenset(
 
 
 def files_named(text: str, paths: Collection[str]) -> list[str]:
-    """The files and directories of the repository that a note speaks of."""
+    """The files and directories of the repository that a note mentions."""
     words = {word.removeprefix("./").rstrip(".") for word in re.findall(r"[\w./-]+", text)}
     candidates = sorted(word for word in words if "/" in word or "." in word)
     named = [word for word in candidates if _exists(word, paths)]
@@ -28,7 +28,7 @@ def is_stale(note: Note, paths: Collection[str]) -> bool:
 
 
 def relevant(notes: Sequence[Note], task: str, paths: Collection[str]) -> list[Note]:
-    """A note about certain files must share a word with the task; any other always applies."""
+    """Choose a task's notes. One that names files must share a word with the task."""
     wanted = _words(task)
     shared = {note.id: len(_words(note.text) & wanted) for note in notes}
     usable = [n for n in notes if not is_stale(n, paths) and (shared[n.id] or not n.files)]

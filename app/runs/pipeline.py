@@ -39,7 +39,7 @@ _FEEDBACK_BYTES = 16_000
 
 
 class Pipeline:
-    """Drives one run, and holds its container between stages. Outages are the caller's to retry."""
+    """Drives one run, and holds its container between stages. The caller retries after outages."""
 
     def __init__(self, host: Host, records: Records, resources: Resources) -> None:
         self._host = host
@@ -90,15 +90,15 @@ class Pipeline:
             return run.ended("error", str(error))
 
     def save_work(self) -> None:
-        """After a stage was cut short: bring the journal's files up to the last finished call."""
+        """Save the agent's files as of its last finished call, after a stage was cut short."""
         if self._cached_agent is not None:
             self.close()
             self._sandboxes.cancelled.clear()
-            with self._cached_agent as agent, suppress(SandboxError):  # the last save will do
+            with self._cached_agent as agent, suppress(SandboxError):  # or keep the last save
                 agent.save()
 
     def may_cancel(self, run: Run) -> bool:
-        """Up to the moment when publishing begins, since that is never left half done."""
+        """A run can be cancelled until publishing begins, since that is never left half done."""
         begun = (e.data["stage"] for e in self._records.entries() if e.kind == "run.stage")
         return run.cancellable or (run.stage == "publish" and "publish" not in begun)
 
@@ -160,12 +160,12 @@ class Pipeline:
             with suppress(SetupFailed):
                 relocked = self._verifier(run).relock(run.tree)
                 run = self._keeping_patch(rules.with_candidate(run, relocked))
-            run = rules.allowed_to_install(run)  # the new lock files are the approved tree's work
+            run = rules.allowed_to_install(run)  # the approval extends to the new lock files
         return run.but(stage="verify")
 
     def _verify(self, run: Run) -> Run:
         if self._records.kept(evidence_name(run)) is None:
-            if self._lacks_leave_to_install(run):
+            if self._needs_install_approval(run):
                 return run.but(stage="gate")
             evidence = self._verifier(run).verify(
                 self._candidate(run),
@@ -194,7 +194,7 @@ class Pipeline:
         return self._host.deliver(run, self._evidence(run))
 
     def _report(self, run: Run) -> Run:
-        self.close()  # whoever reads the report finds no container left
+        self.close()  # so that no container is left by the time the report is read
         run = self._with_saved_work(run)
         self._host.report(run)
         return run.but(stage="done")
@@ -285,8 +285,8 @@ class Pipeline:
             )
         return run.tree
 
-    def _lacks_leave_to_install(self, run: Run) -> bool:
-        """An earlier version's gate let a run through on a yes that did not cover its tree."""
+    def _needs_install_approval(self, run: Run) -> bool:
+        """Whether an earlier release let the run past the gate on another tree's approval."""
         if not run.granted or rules.may_install(run):
             return False
         diff = read_diff(self._host.checkpoint(run), run.base_commit, self._candidate(run))

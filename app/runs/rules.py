@@ -64,12 +64,12 @@ def agent_stopped(run: Run, stop: Finished | Asking | Stopped | Failed) -> Run:
 
 
 def with_candidate(run: Run, tree: str) -> Run:
-    """A verdict belongs to one tree."""
+    """Set the run's tree. A verdict belongs to one tree, so another tree clears it."""
     return run if tree == run.tree else run.but(tree=tree, verdict=None, level=None)
 
 
 def may_install(run: Run) -> bool:
-    """An install can run any file of the tree, so a yes holds for that one tree alone."""
+    """Whether an install was approved for this very tree, since it can run any of its files."""
     return _INSTALL + run.tree in run.granted
 
 
@@ -120,7 +120,7 @@ def answered(run: Run, answer: Answer) -> Run:
 
 
 def answering(request: Request, earlier: Run | None) -> Request:
-    """If the earlier run needed a person, this request is the answer, and adds to that one."""
+    """Merge the request with the earlier run's, if it answers a question of that run."""
     ending = earlier and earlier.ending
     if not (request.guidance and earlier and ending and ending.outcome == "needs_human"):
         return request
@@ -131,7 +131,7 @@ def answering(request: Request, earlier: Run | None) -> Request:
 
 
 def outdated(run: Run) -> Run:
-    """The verified change cannot be published on its base commit, so preflight finds a new one."""
+    """Send the run back to preflight for a new base, since its own cannot be published on."""
     own = Carried(run_id=run.id, base_commit=run.base_commit, tree=run.tree)
     return run.but(stage="preflight", carried=run.carried or own)
 

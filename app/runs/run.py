@@ -48,9 +48,9 @@ class Place(Record):
     installation_id: int = 0
     repository_id: int = 0
     repository: str = ""
-    # One run at a time for each. For somebody else's pull request, that pull request's number.
+    # An issue has one run at a time. For somebody else's pull request, this is its number.
     issue: int = 0
-    # Where the run speaks: the issue, or its pull request.
+    # Where the run posts its comments: the issue, or its pull request.
     thread: int = 0
     url: str = ""
     private: bool = True
@@ -65,7 +65,7 @@ class Request(Record):
     issue_author: str | None = None
     guidance: str = ""
     comment_id: int | None = None
-    # By GitHub's clock.
+    # When it was asked, by GitHub's clock.
     asked_at: float | None = None
     plan_only: bool = False
     # What an earlier run asked, if `guidance` is the answer.
@@ -123,7 +123,7 @@ class Note(Record):
 class Question(Record):
     kind: Literal["plan", "tool", "risk", "dependencies"]
     reasons: list[str]
-    # What a yes adds to `Run.granted`.
+    # What an approval adds to `Run.granted`.
     grants: list[str] = []
     call_id: str = ""
     tool: str = ""
@@ -186,7 +186,7 @@ class Run(Record):
     answers: list[Answer] = []
     granted: list[str] = []
 
-    # The candidate, and the model's words about it.
+    # The proposed change, and the model's description of it.
     tree: str = ""
     title: str = ""
     summary: str = ""
@@ -194,7 +194,7 @@ class Run(Record):
     remarks: list[str] = []
     models: list[str] = []
     repairs: int = 0
-    # The verifier's word on `tree`.
+    # The verifier's result for `tree`.
     verdict: Verdict | None = None
     level: Level | None = None
     verify_seconds: float | None = None
@@ -212,12 +212,12 @@ class Run(Record):
 
     @property
     def cancellable(self) -> bool:
-        """Publishing is never left half done."""
+        """False from the publishing stage on, since publishing is never left half done."""
         return self.stage not in ("publish", "report", "done")
 
     @property
     def authors(self) -> set[str]:
-        """The people who told the model what to write. Carrying a change tells it nothing."""
+        """The people who told the model what to write. Restoring a change calls no model."""
         heard = (each for each in self.answers if each.question.kind in ("plan", "tool"))
         asked = [] if self.restores else [self.request.requester]
         return {*asked, *self.request.others, *(each.by for each in heard if each.note)}
@@ -236,7 +236,7 @@ class Run(Record):
         return self.carried is not None and self.carried.run_id != self.id
 
     def afresh(self) -> Self:
-        """For the agent to do the work again, in place of a carried change."""
+        """Drop the carried change, so that the agent does the work again."""
         words = {"title": "", "summary": "", "remarks": []}
         return self.but(carried=None, plan=None, tree="", granted=[], **words)
 

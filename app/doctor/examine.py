@@ -58,7 +58,8 @@ def _usable_settings() -> tuple[Settings, set[str]]:
 def _settings() -> str:
     settings = load_settings()
     if settings.policy or settings.mcp_servers:
-        from app.runs.from_settings import mcp_servers, operator_policy
+        from app.network_tools.remote import mcp_servers
+        from app.runs.from_settings import operator_policy
 
         operator_policy(settings)
         mcp_servers(settings)

@@ -12,9 +12,10 @@ from app.local.host import LocalHost
 from app.local.interrupts import interruptible
 from app.local.records import DirectoryRecords
 from app.logs import redact
+from app.network_tools.remote import mcp_servers
 from app.network_tools.tools import outside_tools
 from app.policy import Policy, PolicyError, capped
-from app.runs.from_settings import configured_sandboxes, connect_models, mcp_servers
+from app.runs.from_settings import configured_sandboxes, connect_models
 from app.runs.pipeline import Pipeline
 from app.runs.resources import Resources
 from app.runs.run import Run

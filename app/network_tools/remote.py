@@ -8,10 +8,11 @@ from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 import structlog
-from pydantic import BaseModel, ConfigDict, Field, SecretStr
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, TypeAdapter, ValidationError
 
 from agent.journal import JSON
 from agent.tools.base import OutsideTool, ToolError
+from app.settings import PREFIX, BadSettings, Settings
 from sandbox.redaction import hide
 
 if TYPE_CHECKING:
@@ -33,6 +34,17 @@ class McpServer(BaseModel):
     name: str = Field(pattern=r"^[a-zA-Z][a-zA-Z0-9-]{0,19}$")
     url: str = Field(pattern=r"^https?://\S+$", repr=False)
     headers: dict[str, SecretStr] = {}
+
+
+def mcp_servers(settings: Settings) -> list[McpServer]:
+    if settings.mcp_servers is None:
+        return []
+    try:
+        return TypeAdapter(list[McpServer]).validate_json(settings.mcp_servers.get_secret_value())
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"]))
+        raise BadSettings(f"{PREFIX}MCP_SERVERS {where}: {first['msg']}") from None
 
 
 def mcp_tools(server: McpServer) -> list[OutsideTool]:

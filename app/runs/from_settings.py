@@ -1,16 +1,13 @@
-"""Builds models, sandboxes, policy and MCP servers from the operator's settings."""
+"""Builds models, sandboxes and the operator's policy from the settings."""
 
 import gc
 import os
 import threading
 from functools import cache
 
-from pydantic import TypeAdapter, ValidationError
-
 from agent.chat import Models
 from agent.model import connect
 from agent.providers.client import load_litellm
-from app.network_tools.remote import McpServer
 from app.policy import Policy, PolicyError, parse_policy
 from app.settings import PREFIX, BadSettings, Settings
 from sandbox.registries import Registries
@@ -58,14 +55,3 @@ def operator_policy(settings: Settings) -> Policy | None:
         return parse_policy(settings.policy.read_bytes(), str(settings.policy))
     except (OSError, PolicyError) as error:
         raise BadSettings(f"{PREFIX}POLICY: {error}") from error
-
-
-def mcp_servers(settings: Settings) -> list[McpServer]:
-    if settings.mcp_servers is None:
-        return []
-    try:
-        return TypeAdapter(list[McpServer]).validate_json(settings.mcp_servers.get_secret_value())
-    except ValidationError as error:
-        first = error.errors()[0]
-        where = ".".join(map(str, first["loc"]))
-        raise BadSettings(f"{PREFIX}MCP_SERVERS {where}: {first['msg']}") from None

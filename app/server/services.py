@@ -12,13 +12,9 @@ from app.github.errors import GitHubUnavailable
 from app.github.repository import Repository
 from app.keys import Credentials, derive, read_credentials, signing_key, store_credentials
 from app.links import Links
+from app.network_tools.remote import mcp_servers
 from app.policy import Policy, capped
-from app.runs.from_settings import (
-    configured_sandboxes,
-    connect_models,
-    mcp_servers,
-    operator_policy,
-)
+from app.runs.from_settings import configured_sandboxes, connect_models, operator_policy
 from app.runs.run import Place
 from app.server.rush import Rush
 from app.services.mirrors import Mirrors

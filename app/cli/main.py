@@ -88,15 +88,15 @@ def _invoke(arguments: Sequence[str]) -> Result:
 
 
 def _explain(error: Exception) -> str:
-    from app.policy import PolicyError
-    from sandbox.errors import SandboxError, SetupFailed
-
     if isinstance(error, typer.TyperException):
         if error.format_message().startswith("Usage:"):
             return f"Name a command.\n\n{error.format_message()}"
         context = getattr(error, "ctx", None)
         command = context.command_path if context else "proofpatch"
         return f"{error.format_message()}\nSee `{command} --help`."
+    from app.policy import PolicyError
+    from sandbox.errors import SandboxError, SetupFailed
+
     if isinstance(error, SetupFailed) and error.log:
         return f"{error}\n{error.log[-4000:]}"
     if isinstance(error, ExplainedError | PolicyError | SandboxError):

@@ -1,4 +1,4 @@
-"""Every word a user reads. Templates are strict, and values are inert unless marked otherwise.
+"""Renders all text that users read. A missing value is an error, and values are escaped by default.
 
 A template's name picks the escaping: `*.md.j2` for Markdown, `*.txt.j2` for plain text such as a
 commit message, and `*.html.j2` for HTML.
@@ -22,41 +22,41 @@ BODY_LIMIT = 60_000
 _DIRECTORY = Path(__file__).parent
 
 
-class Room(NamedTuple):
-    """How much is shown of each log, each list and each other value."""
+class SizeLimits(NamedTuple):
+    """The most characters shown of a log, items of a list, and characters of any other value."""
 
     log: int = 1_000_000
     items: int = 100
     text: int = 1_000_000
 
 
-_SMALLER_AND_SMALLER = (
-    *(Room(log=log) for log in (1_000_000, 8_000, 2_000, 500, 0)),
-    *(Room(log=0, items=items) for items in (30, 10)),
-    *(Room(log=0, items=5, text=text) for text in (10_000, 2_000, 300)),
+_SHRINKING_LIMITS = (
+    *(SizeLimits(log=log) for log in (1_000_000, 8_000, 2_000, 500, 0)),
+    *(SizeLimits(log=0, items=items) for items in (30, 10)),
+    *(SizeLimits(log=0, items=5, text=text) for text in (10_000, 2_000, 300)),
 )
 
 
 def render(name: str, /, **values: Any) -> str:
-    return _render(name, Room(), values)
+    return _render(name, SizeLimits(), values)
 
 
 def fit(name: str, /, limit: int = BODY_LIMIT, **values: Any) -> str:
     """Render within `limit` bytes, cutting logs first, then lists, then long text."""
-    for room in _SMALLER_AND_SMALLER:
-        body = _render(name, room, values)
+    for sizes in _SHRINKING_LIMITS:
+        body = _render(name, sizes, values)
         if len(body.encode()) <= limit:
             return body
     return _cut(body, limit)
 
 
-def _render(name: str, room: Room, values: dict[str, Any]) -> str:
+def _render(name: str, sizes: SizeLimits, values: dict[str, Any]) -> str:
     kind = name.removesuffix(".j2").rpartition(".")[2]
-    return _environment(kind, room).get_template(name).render(values).strip()
+    return _environment(kind, sizes).get_template(name).render(values).strip()
 
 
 class _InertMacros(Context):
-    """What a macro returns has been escaped value by value already."""
+    """Marks a macro's result as safe, since each value in it has been escaped already."""
 
     def call(self, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
         result = super().call(callee, *args, **kwargs)
@@ -64,7 +64,7 @@ class _InertMacros(Context):
 
 
 @cache
-def _environment(kind: str, room: Room) -> jinja2.Environment:
+def _environment(kind: str, sizes: SizeLimits) -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_DIRECTORY),
         undefined=jinja2.StrictUndefined,
@@ -79,18 +79,18 @@ def _environment(kind: str, room: Room) -> jinja2.Environment:
         plural=wording.plural,
         sentence=wording.sentence,
         visible=inert.visible,
-        few=lambda items, most=room.items: list(items)[: min(most, room.items)],
+        few=lambda items, most=sizes.items: list(items)[: min(most, sizes.items)],
     )
     if kind != "html":
-        _escape_by_default(environment, {"md": inert.inline, "txt": inert.plain}[kind], room)
+        _escape_by_default(environment, {"md": inert.inline, "txt": inert.plain}[kind], sizes)
     return environment
 
 
 def _escape_by_default(
-    environment: jinja2.Environment, escape: Callable[[str], Inert], room: Room
+    environment: jinja2.Environment, escape: Callable[[str], Inert], sizes: SizeLimits
 ) -> None:
     def short(value: object) -> str:
-        return value if isinstance(value, Inert) else wording.head(str(value), room.text)
+        return value if isinstance(value, Inert) else wording.head(str(value), sizes.text)
 
     def finalize(value: object) -> Inert:
         return value if isinstance(value, Inert) else escape(short(value))
@@ -99,7 +99,7 @@ def _escape_by_default(
         return Inert(separator.join(map(finalize, items)))
 
     def block(text: object, language: str = "", exact: bool = False) -> Inert:
-        return inert.block(wording.tail(str(text), room.log), language, exact=exact)
+        return inert.block(wording.tail(str(text), sizes.log), language, exact=exact)
 
     environment.finalize = finalize
     environment.context_class = _InertMacros
@@ -116,7 +116,7 @@ def _escape_by_default(
 
 
 def _cut(body: str, limit: int) -> str:
-    """The last resort: whole lines from the top, and our markers wherever they were."""
+    """Cut the body to the first whole lines that fit, and keep all of our hidden markers."""
     lines = body.split("\n")
     markers = [line for line in lines if line.startswith("<!-- proofpatch:")]
     ending = ["", "*The rest was cut to fit.*", *markers]

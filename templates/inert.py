@@ -1,4 +1,4 @@
-"""Keep text from a model, a log or a file name as text, in Markdown, commits and terminals."""
+"""Escapes untrusted text for Markdown, commit messages and terminals, so that it stays text."""
 
 import re
 from collections.abc import Iterator
@@ -38,7 +38,7 @@ _HEADING = re.compile(r" {0,3}#{1,6} +(\S.*)")
 
 
 class Inert(str):
-    """Already safe. Any string operation gives a plain str, which is then escaped again."""
+    """Text that is already escaped. Any string operation gives a plain str, to be escaped again."""
 
     __slots__ = ()
 
@@ -50,31 +50,31 @@ def visible(text: str) -> str:
 
 
 def inline(text: str) -> Inert:
-    """One line of Markdown that reads as the text does. Code spans stay; URLs become code."""
+    """Escape text as one line of Markdown. Code spans are kept, and URLs become code."""
     line = _start_of_line(_spans(_one_line(text)))
     # A space at either end is kept, since it may separate this value from its neighbour.
     return Inert(" " * text.startswith(" ") + line + " " * bool(line and text.endswith(" ")))
 
 
 def code(text: str) -> Inert:
-    """A code span that is safe in a sentence, a table cell and an HTML element alike."""
+    """Return a code span that is safe in a sentence, a table cell and an HTML element alike."""
     text = _one_line(text)
     if not text:
         return Inert("")
     if re.search(r"[`|]|<[A-Za-z/!?]", text):
         return Inert(f"<code>{_escape(text)}</code>")
-    return Inert(f"`{_defuse(text)}`")
+    return Inert(f"`{_disable_triggers(text)}`")
 
 
 def block(text: str, language: str = "", *, exact: bool = False) -> Inert:
-    """A fenced block, to be placed at the start of a line.
+    """Return a fenced block, which must be placed at the start of a line.
 
     `exact` is for text that will be copied, such as a patch: only our own markers are broken.
     """
     if exact:
         text = _break_after(_MARKER, text.encode("utf-8", "replace").decode()).removesuffix("\n")
     else:
-        text = _break_after(_COMMAND, _defuse(visible(text))).strip("\n")
+        text = _break_after(_COMMAND, _disable_triggers(visible(text))).strip("\n")
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     # GitHub draws or acts on some languages (mermaid, math, suggestion), so only name known ones.
     known = "python py js javascript ts typescript json yaml toml sh bash diff sql go rust text"
@@ -82,8 +82,8 @@ def block(text: str, language: str = "", *, exact: bool = False) -> Inert:
 
 
 def prose(text: str) -> Inert:
-    """A model's Markdown, keeping paragraphs, lists, bold and code, and nothing that acts."""
-    lines = iter(_defuse(visible(text)).split("\n"))
+    """Escape a model's Markdown, keeping only its paragraphs, lists, bold and code."""
+    lines = iter(_disable_triggers(visible(text)).split("\n"))
     out: list[str] = []
     for line in lines:
         if fence := _FENCE.match(line):
@@ -99,26 +99,26 @@ def prose(text: str) -> Inert:
 
 
 def quote(text: str) -> Inert:
-    """Prose as a block quote, so that a reader sees where someone else's words begin and end."""
+    """Return `prose` as a block quote, so that a reader sees where someone else's words end."""
     lines = (text if isinstance(text, Inert) else prose(text)).split("\n")
     return Inert("\n".join(f"> {line}".rstrip() for line in lines))
 
 
 def url(address: str) -> Inert:
-    """The target of a link that a template writes."""
+    """Escape a web address for use as the target of a link."""
     if not re.match(r"https?://", address):
         raise ValueError(f"not a web address: {address!r}")
     return Inert(percent_encode(address, safe=":/?#&=%+,;@"))
 
 
 def plain(text: str) -> Inert:
-    """For a commit message: no mention, closing word, skip-CI marker or forged trailer."""
-    text = re.sub(r"(?i)(#(?=\d)|\bgh(?=-\d)|@$)", rf"\1{BREAK}", _defuse(visible(text)))
+    """Escape commit message text: disable mentions, closing words, skip-CI markers and trailers."""
+    text = re.sub(r"(?i)(#(?=\d)|\bgh(?=-\d)|@$)", rf"\1{BREAK}", _disable_triggers(visible(text)))
     return Inert(_break_after(_TRAILER, _break_after(_COMMAND, text)))
 
 
 def title(text: str, limit: int = 72) -> Inert:
-    """One plain line, for a pull request's title or a commit's subject."""
+    """Return one line of `plain` text, for a pull request's title or a commit's subject."""
     line = plain(_one_line(text))
     return Inert(line if len(line) <= limit else line[: limit - 1].rstrip() + "…")
 
@@ -132,15 +132,18 @@ def _break_after(pattern: re.Pattern[str], text: str) -> str:
     return pattern.sub(rf"\g<0>{BREAK}", text)
 
 
-def _defuse(text: str) -> str:
-    """What acts even inside code: a squash merge turns the whole body into a commit message."""
+def _disable_triggers(text: str) -> str:
+    """Disable our markers, closing words, mentions and skip-CI markers.
+
+    Code needs this too, because a squash merge turns the whole body into a commit message.
+    """
     for pattern in (_MARKER, _CLOSING, _MENTION, _SKIP_CI):
         text = _break_after(pattern, text)
     return text
 
 
 def _escape(text: str) -> str:
-    text = _break_after(_LINKED, _defuse(text)).replace(BREAK * 2, BREAK)
+    text = _break_after(_LINKED, _disable_triggers(text)).replace(BREAK * 2, BREAK)
     text = _PUNCTUATION.sub(r"\\\g<0>", text)
     text = re.sub(r"&(?=[#\w]|$)", "&amp;", text).replace("<", "&lt;")
     return text.replace("$", r"\$") if text.count("$") > 1 else text

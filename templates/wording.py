@@ -25,7 +25,7 @@ def head(text: str, limit: int) -> str:
 
 
 def tail(text: str, limit: int) -> str:
-    """The end of a log, from the start of a line where there is one."""
+    """Return the end of a log, from the start of a line where there is one."""
     if len(text) <= limit:
         return text
     kept = text[len(text) - limit :]

@@ -1,4 +1,4 @@
-"""What a deployment's processes share: who is alive, and a few named facts."""
+"""State that a deployment's processes share: worker heartbeats, and a few named values."""
 
 import secrets
 
@@ -15,12 +15,13 @@ def beat(connection: sa.Connection, worker: str) -> None:
 
 
 def silence(connection: sa.Connection) -> dict[str, float]:
-    """For each known worker, the seconds since it was last heard from."""
+    """Return, for each known worker, the seconds since its last heartbeat."""
     now = _now(connection)
     return {worker: now - seen_at for worker, seen_at in connection.execute(sa.select(workers))}
 
 
 def bury(connection: sa.Connection, worker: str) -> None:
+    """Delete a worker's heartbeat."""
     connection.execute(workers.delete().filter_by(id=worker))
 
 
@@ -29,6 +30,7 @@ def deployment_id(connection: sa.Connection) -> str:
 
 
 def fact(connection: sa.Connection, name: str, initial: str) -> str:
+    """Return the named value, which is set to `initial` if it does not exist yet."""
     insert_new(connection, facts, name=name, value=initial)
     return str(find_fact(connection, name))
 
@@ -44,7 +46,7 @@ def set_fact(connection: sa.Connection, name: str, value: str) -> None:
 
 
 def _now(connection: sa.Connection) -> float:
-    """The database's clock, since the workers' own may disagree."""
+    """Return the time by the database's clock, since the workers' clocks may disagree."""
     if connection.dialect.name == "sqlite":
         query = "SELECT (julianday('now') - 2440587.5) * 86400"
     else:

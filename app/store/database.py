@@ -36,7 +36,7 @@ class Database:
         return self._reader.connect()
 
     def write(self) -> AbstractContextManager[sa.Connection]:
-        """One transaction. Do not nest two, and do no other I/O inside."""
+        """Begin a transaction. Do not nest two, and do no other I/O inside."""
         return self.writer.begin()
 
     def close(self) -> None:
@@ -45,7 +45,7 @@ class Database:
 
     @contextmanager
     def as_only_server(self) -> Iterator[None]:
-        """On SQLite, refuse a second server. The kernel frees the lock however we end."""
+        """On SQLite, refuse a second server. The kernel frees the lock however the process ends."""
         if self.file is None:
             yield
             return
@@ -69,7 +69,7 @@ class Database:
         config.set_main_option("script_location", str(Path(__file__).parent / "migrations"))
         try:
             with self.write() as connection:
-                # One transaction, one process at a time.
+                # The lock lets only one process migrate at a time.
                 connection.exec_driver_sql(
                     "BEGIN IMMEDIATE"
                     if self.file
@@ -84,7 +84,7 @@ class Database:
 
 
 def insert_or_ignore(connection: sa.Connection, table: sa.Table) -> sa.Insert:
-    """An insert that leaves out any row that would break a unique key."""
+    """Return an insert that skips any row that would break a unique key."""
     insert = sqlite.insert if connection.dialect.name == "sqlite" else postgresql.insert
     return insert(table).on_conflict_do_nothing()
 
@@ -110,7 +110,7 @@ def _url(settings: Settings) -> sa.URL:
 
 
 def _postgres(url: sa.URL) -> sa.Engine:
-    # Left to the kernel, a connection to a machine that has vanished hangs for a quarter hour.
+    # With the kernel's defaults, a connection to a machine that has gone hangs for 15 minutes.
     timeouts = {"connect_timeout": 10, "keepalives_idle": 15, "tcp_user_timeout": 30_000}
     engine = sa.create_engine(
         url,
@@ -123,7 +123,7 @@ def _postgres(url: sa.URL) -> sa.Engine:
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:
-        # Or a worker that freezes inside a transaction keeps its run from being taken over.
+        # Otherwise a worker that hangs inside a transaction keeps its run from being taken over.
         connection.execute("SET idle_in_transaction_session_timeout = '30s'")
         connection.commit()
 

@@ -1,4 +1,4 @@
-"""The inbox: webhook events, stored before they are answered and handled in order."""
+"""Webhook events. Each is stored before GitHub gets its answer, and they are handled in order."""
 
 import hashlib
 import time
@@ -15,7 +15,8 @@ _PAGE = 50
 @dataclass(frozen=True)
 class Arrival:
     delivery: str
-    # The signature does not cover the delivery's id, so the content identifies an event too.
+    # What the event is about. The signature does not cover the delivery's id, so a replay with
+    # another id is recognised by this.
     subject: str
     repository_id: int
     body: str
@@ -31,7 +32,7 @@ class StoredEvent:
 
 
 def add(connection: sa.Connection, *arrivals: Arrival) -> list[bool]:
-    """For each, False if it is a duplicate. One statement stores them all."""
+    """Store the events in one statement. Return True for each new one, False for a duplicate."""
     now = time.time()
     keys = [(_digest(each.delivery), _digest(each.subject)) for each in arrivals]
     rows = [
@@ -40,7 +41,7 @@ def add(connection: sa.Connection, *arrivals: Arrival) -> list[bool]:
     ]
     statement = insert_or_ignore(connection, events).returning(*events.c["delivery", "subject"])
     stored = {tuple(row) for row in connection.execute(statement, rows)}
-    # Of twins in one batch, the first went in.
+    # If the batch holds the same event twice, only the first was stored.
     return [key in stored and keys.index(key) == at for at, key in enumerate(keys)]
 
 
@@ -50,7 +51,7 @@ def has_delivery(connection: sa.Connection, delivery: str) -> bool:
 
 
 def pending(connection: sa.Connection, repository_id: int, after: int = 0) -> list[StoredEvent]:
-    """The next page of them, oldest first."""
+    """Return the next page of the repository's unhandled events, oldest first."""
     query = (
         sa.select(*events.c["id", "body", "received_at", "attempts", "not_before"])
         .where(events.c.repository_id == repository_id, events.c.handled_at.is_(None))
@@ -71,7 +72,10 @@ def repositories_pending(connection: sa.Connection) -> set[int]:
 
 
 def begin(connection: sa.Connection, event_id: int) -> int | None:
-    """Count a crash in advance, and return the earlier ones. None if the event is handled."""
+    """Return how often handling the event has crashed, or None if it is already handled.
+
+    This attempt is counted as a crash in advance, since a process that dies cannot record it.
+    """
     change = events.update().where(events.c.id == event_id, events.c.handled_at.is_(None))
     counted = change.values(crashes=events.c.crashes + 1).returning(events.c.crashes - 1)
     earlier: int | None = connection.scalar(counted)
@@ -79,7 +83,7 @@ def begin(connection: sa.Connection, event_id: int) -> int | None:
 
 
 def mark_handled(connection: sa.Connection, event_id: int) -> None:
-    """The row stays, to recognise a duplicate, but the issue's text does not."""
+    """Mark the event as handled and erase its body. The row stays, to recognise a duplicate."""
     change = events.update().where(events.c.id == event_id)
     connection.execute(change.values(handled_at=time.time(), body=""))
 
@@ -92,7 +96,7 @@ def postpone(connection: sa.Connection, event_id: int, seconds: float) -> None:
 
 
 def count_command(connection: sa.Connection, event: StoredEvent, login: str, most: int) -> int:
-    """Record that the event is a command, and count up to `most` of that person's in the hour."""
+    """Record a command by `login`, and count their commands in the hour before, up to `most`."""
     connection.execute(events.update().where(events.c.id == event.id).values(commander=login))
     recent = sa.select(events.c.id).where(
         events.c.commander == login,

@@ -1,4 +1,8 @@
-"""Who may change a run. Every write is conditional, so a worker thought dead can do no harm."""
+"""Leases, which decide which worker may change a run.
+
+A run's `turn` goes up each time it is queued. A worker's writes succeed only while the run still
+has its turn and its name, so a worker that was wrongly thought dead cannot overwrite another's.
+"""
 
 import time
 from dataclasses import dataclass
@@ -23,7 +27,10 @@ class Lease:
 
 
 def claim(connection: sa.Connection, lease: Lease) -> StoredRun | None:
-    """None if the turn has passed. A run found in another's hands has met a crash."""
+    """Take the run for this worker and return it, or None if the lease's turn is over.
+
+    If another worker held the run, that worker crashed, and the crash is counted.
+    """
     crashed = sa.case((runs.c.worker != lease.worker, 1), else_=0)
     change = runs.update().where(
         runs.c.id == lease.run_id,
@@ -39,7 +46,7 @@ def claim(connection: sa.Connection, lease: Lease) -> StoredRun | None:
 
 
 def update(connection: sa.Connection, lease: Lease, **values: Any) -> str | None:
-    """Change the leased run, and return why it should be cancelled, if it should."""
+    """Change the leased run, and return the reason if someone has asked to cancel it."""
     change = runs.update().where(
         runs.c.id == lease.run_id,
         runs.c.turn == lease.turn,
@@ -53,7 +60,7 @@ def update(connection: sa.Connection, lease: Lease, **values: Any) -> str | None
 
 
 def save(connection: sa.Connection, lease: Lease, run: Run) -> str | None:
-    """Record progress, which wipes the slate of crashes and outages."""
+    """Save the run. It has made progress, so its counts of crashes and outages are reset."""
     return update(connection, lease, **columns_of(run), crashes=0, outages=0)
 
 
@@ -68,7 +75,7 @@ def finish(connection: sa.Connection, lease: Lease, run: Run) -> None:
 def next_turn(
     connection: sa.Connection, run_id: str, states: tuple[str, ...], run: Run | None = None
 ) -> int | None:
-    """Mark a run as queued if it is in one of these states. Any earlier job for it is void."""
+    """Queue the run if it is in one of these states. Return its new turn, which voids old jobs."""
     values = {"state": "queued", "turn": runs.c.turn + 1, "worker": None, "expires_at": None}
     change = runs.update().where(runs.c.id == run_id, runs.c.state.in_(states))
     change = change.values(values | (columns_of(run) if run else {}))
@@ -77,13 +84,13 @@ def next_turn(
 
 
 def moving(connection: sa.Connection) -> list[sa.Row[Any]]:
-    """The runs that only a job can move on."""
+    """Return the runs that are new, queued or running. Each needs a queue job to make progress."""
     query = sa.select(*runs.c["id", "turn", "state", "repository_id", "crashes"])
     return list(connection.execute(query.where(runs.c.state.in_(["new", "queued", "running"]))))
 
 
 def count_lost_job(connection: sa.Connection, run_id: str, turn: int) -> bool:
-    """False if the run has moved on, and so did not need that job."""
+    """Count a lost queue job as a crash. Return False if the run no longer needs that job."""
     change = runs.update().where(
         runs.c.id == run_id, runs.c.turn == turn, runs.c.state.in_(["queued", "running"])
     )
@@ -91,7 +98,7 @@ def count_lost_job(connection: sa.Connection, run_id: str, turn: int) -> bool:
 
 
 def abandon(connection: sa.Connection, run_id: str) -> None:
-    """End a run without reading it, so that its issue is free again."""
+    """End a run as an error without parsing its JSON, so that its issue can have a new run."""
     change = runs.update().where(runs.c.id == run_id)
     connection.execute(change.values(state="finished", outcome="error", finished_at=time.time()))
 
@@ -102,7 +109,7 @@ def ask_to_cancel(connection: sa.Connection, run_id: str, reason: str) -> None:
 
 
 def in_force(connection: sa.Connection) -> dict[Lease, str | None]:
-    """Every lease that stands, with the reason to cancel its run, if there is one."""
+    """Return every current lease, with the reason to cancel its run if there is one."""
     query = sa.select(*runs.c["id", "turn", "worker", "cancel_reason"])
     rows = connection.execute(query.where(runs.c.state == "running"))
     return {Lease(run_id, turn, worker): reason for run_id, turn, worker, reason in rows}

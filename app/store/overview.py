@@ -29,7 +29,7 @@ UNFINISHED = ("new", "queued", "running", "waiting")
 
 
 class BadQuery(Exception):
-    """The message names the parameter."""
+    """A parameter of a query is invalid. The message names it."""
 
 
 class NoDatabase(DatabaseRefused):
@@ -108,7 +108,7 @@ class Statistics(BaseModel):
 
 
 def parse_query(given: dict[str, Any]) -> Query:
-    """An empty value, as a form sends, is no filter."""
+    """Validate the parameters. An empty value, which a form sends for a blank field, is ignored."""
     try:
         return Query(**{name: value for name, value in given.items() if value not in ("", None)})
     except ValidationError as error:
@@ -122,7 +122,7 @@ def parse_query(given: dict[str, Any]) -> Query:
 
 
 def list_runs(connection: sa.Connection, query: Query) -> Page:
-    """Newest first. With several filters a page can be short, and still have a next one."""
+    """Return a page of runs, newest first. With several filters, more may follow a short page."""
     filters = list(query.filters.items())
     most = MOST_ROWS if len(filters) > 1 else query.limit + 1
     select = sa.select(*runs.c["id", "created_at"], *(runs.c[name] for name, _ in filters))
@@ -152,7 +152,7 @@ def find_run(connection: sa.Connection, run_id: str) -> tuple[Summary, Run] | No
 
 
 def describe(summary: Summary, run: Run, evidence: Evidence | None) -> dict[str, Any]:
-    """One run as JSON, for the API and the command line."""
+    """Return one run as JSON, for the API and the command line."""
     shown = {"base_commit", "tree", "plan", "question", "answers", "summary", "remarks", "ending"}
     return {
         **summary.model_dump(mode="json"),
@@ -181,7 +181,7 @@ def statistics(connection: sa.Connection, now: float) -> Statistics:
 
 @contextmanager
 def reading(settings: Settings) -> Iterator[sa.Connection]:
-    """For a command beside the server: it neither creates a database nor migrates one."""
+    """Open the server's database for a command that only reads. Nothing is created or migrated."""
     given = settings.database_url.get_secret_value() if settings.database_url else ""
     folder = Path(given.removeprefix("sqlite:///")).parent if given else settings.data_dir
     if (not given or given.startswith("sqlite:///")) and not folder.is_dir():
@@ -238,7 +238,7 @@ def _recent(connection: sa.Connection, since: float) -> Recent:
 def _newest(
     connection: sa.Connection, table: sa.Table, names: list[str], since: float
 ) -> dict[str, Sequence[Any]]:
-    """Column by column: reading each row's fields by name would cost more than the query."""
+    """Return the newest rows as columns. Reading rows' fields by name costs more than the query."""
     select = sa.select(*(table.c[name] for name in names)).where(table.c.created_at >= since)
     rows = connection.execute(select.order_by(table.c.created_at.desc()).limit(MOST_ROWS)).all()
     columns = zip(*rows, strict=True) if rows else [()] * len(names)

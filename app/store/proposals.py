@@ -13,6 +13,8 @@ from app.store.tables import commits, proposals
 
 @dataclass(frozen=True)
 class Proposal:
+    """A branch that we made for an issue, and its pull request."""
+
     repository_id: int
     branch: str
     issue: int
@@ -22,7 +24,7 @@ class Proposal:
     # The last run that pushed to the branch.
     run_id: str
     created_at: float
-    # The head that carries our verification and risk checks.
+    # The commit on which our verification and risk checks were posted.
     checked_commit: str
     # The ids of the reviews that have started a revision, with spaces between.
     answered_reviews: str
@@ -38,10 +40,10 @@ class OurCommit:
     branch: str
     parent: str
     tree: str
-    # Without the marker that holds CI.
+    # Without the marker that makes CI skip the commit.
     message: str
-    held: bool
-    # No commit between this one and the base is somebody else's.
+    held: bool  # whether it has that marker
+    # Whether we also made every commit between this one and the base.
     only_ours: bool
     signed: bool
     made_at: float = field(default_factory=time.time)
@@ -69,7 +71,7 @@ def opened(connection: sa.Connection, repository_id: int, branch: str, number: i
 
 
 def find(connection: sa.Connection, repository_id: int, **equal: Any) -> Proposal | None:
-    """The newest with these values, such as `issue=`, `number=` or `branch=`."""
+    """Return the newest proposal with these values, such as `issue=`, `number=` or `branch=`."""
     query = sa.select(proposals).filter_by(repository_id=repository_id, **equal)
     row = connection.execute(query.order_by(proposals.c.created_at.desc()).limit(1)).first()
     return Proposal(**row._mapping) if row else None
@@ -96,7 +98,7 @@ def newest_commit(connection: sa.Connection, repository_id: int, branch: str) ->
 
 
 def before_release(connection: sa.Connection, commit: OurCommit) -> str | None:
-    """The held commit that this one is the release of, if it is one."""
+    """If this commit replaced one with the same tree to let CI run, return the replaced one."""
     if commit.held:
         return None
     same = {"repository_id": commit.repository_id, "branch": commit.branch, "tree": commit.tree}
@@ -107,7 +109,7 @@ def before_release(connection: sa.Connection, commit: OurCommit) -> str | None:
 
 
 def our_last_commits(connection: sa.Connection, repository_id: int, head: str) -> list[OurCommit]:
-    """The unbroken run of our commits that ends at `head`, oldest first."""
+    """Return our consecutive commits that end at `head`, oldest first."""
     chain: list[OurCommit] = []
     while commit := our_commit(connection, repository_id, chain[0].parent if chain else head):
         if chain and commit.branch != chain[0].branch:

@@ -44,7 +44,7 @@ def read_evidence(connection: sa.Connection, run: Run) -> Evidence | None:
 
 
 class StoredRecords:
-    """For the worker that holds the lease. Safe to share between its threads."""
+    """A run's journal and documents, for the worker that holds its lease. Thread-safe."""
 
     def __init__(self, database: Database, lease: leases.Lease) -> None:
         self._database = database
@@ -79,7 +79,7 @@ class StoredRecords:
             self.spent = spent
 
     def keep(self, name: str, data: bytes) -> None:
-        """The first document of a name stands."""
+        """Store a document, unless the run already has one with this name."""
         with self._database.write() as connection:
             insert_new(connection, documents, run_id=self._lease.run_id, name=name, data=data)
 

@@ -22,7 +22,7 @@ def dump_run(run: Run) -> str:
 
 
 def _plain(value: Any) -> Any:
-    """`model_dump` would leave out the unknown fields, which iterating over a model does not."""
+    """Convert models to dicts and lists. Unlike `model_dump`, this keeps the unknown fields."""
     if isinstance(value, BaseModel | dict):
         return {name: _plain(item) for name, item in dict(value).items()}
     return [_plain(item) for item in value] if isinstance(value, list | tuple) else value

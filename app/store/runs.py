@@ -14,7 +14,7 @@ from app.store.tables import journal, proposals, runs
 # A `new` run is not yet in the queue. A `waiting` one needs a person, and holds no worker.
 RunState = Literal["new", "queued", "running", "waiting", "finished"]
 
-# Most of a journal's bytes are in these, and none of them has a price.
+# These kinds of entry hold most of a journal's bytes, and none of them records a cost.
 _BULKY_KINDS = ("system", "told", "result", "snapshot")
 
 
@@ -53,7 +53,7 @@ def create(connection: sa.Connection, run: Run) -> None:
 def find(
     connection: sa.Connection, *conditions: sa.ColumnElement[bool], limit: int | None = None
 ) -> list[StoredRun]:
-    """Newest first."""
+    """Return the runs that meet the conditions, newest first."""
     fields = runs.c["body", "state", "turn", "cancel_reason", "crashes", "outages"]
     query = sa.select(*fields).where(*conditions).order_by(runs.c.created_at.desc()).limit(limit)
     return [StoredRun(load_run(body), *rest) for body, *rest in connection.execute(query)]
@@ -81,7 +81,7 @@ def active(connection: sa.Connection, repository_id: int, issue: int) -> StoredR
 
 
 def of_pull(connection: sa.Connection, repository_id: int, issue: int, pull: int) -> list[Run]:
-    """The runs that opened, changed or judged a pull request, or set out to. Newest first."""
+    """Return the runs that tried to open, change or verify a pull request, newest first."""
     conditions = (*_of_issue(repository_id, issue), runs.c.pull == pull)
     return [stored.run for stored in find(connection, *conditions)]
 
@@ -104,7 +104,7 @@ def expired(connection: sa.Connection, now: float) -> list[StoredRun]:
 
 
 def ahead_of(connection: sa.Connection, run: Run) -> tuple[int, int]:
-    """How many runs want a worker before this one: overall, and in its repository."""
+    """Count the older runs that have or wait for a worker: overall, and in this repository."""
     query = sa.select(runs.c.repository_id).where(
         runs.c.state.in_(["new", "queued", "running"]), runs.c.created_at < run.created_at
     )
@@ -113,9 +113,9 @@ def ahead_of(connection: sa.Connection, run: Run) -> tuple[int, int]:
 
 
 def dollars_since(connection: sa.Connection, repository_id: int, moment: float) -> float:
-    """What the repository's runs have spent since this moment, whenever they were created.
+    """Return what the repository's runs have spent since this moment, whenever they were created.
 
-    A newer run counts whole. Only for a run that was under way at the moment is the journal read.
+    A run created since then counts in full. For one that was under way, its journal is read.
     """
     ours = runs.c.repository_id == repository_id
     newer = sa.select(sa.func.sum(runs.c.dollars)).where(ours, runs.c.created_at >= moment)
@@ -137,7 +137,7 @@ def dollars_since(connection: sa.Connection, repository_id: int, moment: float) 
 
 
 def spent_on(connection: sa.Connection, repository_id: int, issue: int) -> Spending:
-    """By all the runs for an issue. Tokens are not kept apart by direction."""
+    """Return what all the runs for an issue have spent. Input and output tokens are one total."""
     columns = runs.c["steps", "tokens", "dollars", "unpriced_steps"]
     query = sa.select(*(sa.func.coalesce(sa.func.sum(column), 0) for column in columns))
     steps, tokens, dollars, unpriced = connection.execute(
@@ -147,7 +147,10 @@ def spent_on(connection: sa.Connection, repository_id: int, issue: int) -> Spend
 
 
 def forget_before(connection: sa.Connection, moment: float, limit: int) -> int:
-    """Returns how many went. An open pull request needs its runs' evidence, however old."""
+    """Delete up to `limit` runs that finished before `moment`, and return how many.
+
+    The runs of an open pull request are kept, because it needs their evidence.
+    """
     needed = sa.exists().where(
         proposals.c.repository_id == runs.c.repository_id,
         proposals.c.number == runs.c.pull,

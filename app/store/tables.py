@@ -38,7 +38,7 @@ runs = sa.Table(
     metadata,
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("body", sa.Text, nullable=False),
-    # Who may write the run: `worker`, for as long as `turn` stands.
+    # The lease: only `worker` may write the run, and only while `turn` is unchanged.
     sa.Column("state", sa.Text, nullable=False),
     sa.Column("turn", sa.Integer, nullable=False, default=0),
     sa.Column("worker", sa.Text),
@@ -123,7 +123,7 @@ proposals = sa.Table(
     sa.Index("proposals_by_time", "created_at"),
 )
 
-# Every commit that we made, written down before any branch points at it.
+# Every commit that we made, recorded before any branch points at it.
 commits = sa.Table(
     "commits",
     metadata,

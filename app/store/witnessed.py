@@ -1,6 +1,6 @@
-"""What we saw happen on our pull requests, where GitHub's API cannot tell it afterwards.
+"""Facts about our pull requests, recorded from webhooks because the API cannot tell them later.
 
-It rewrites a review's commit after a rebase, and knows only the author that a commit claims.
+GitHub changes a review's commit after a rebase, and does not say who pushed a commit.
 """
 
 import json
@@ -12,7 +12,7 @@ from app.store import cluster
 
 
 class Reviewed(NamedTuple):
-    """What a review was of."""
+    """The code that a reviewer saw."""
 
     commit: str
     merge_base: str

@@ -1,9 +1,7 @@
 """`proofpatch serve`: receive webhooks and work on runs until told to stop."""
 
-import gc
 import secrets
 import signal
-import sys
 import threading
 from typing import Annotated
 
@@ -47,7 +45,6 @@ def serve(
     setup_key = secrets.token_hex(20) if unclaimed else None
     backend = Backend(services)
     with serving(backend, build_site(services, setup_key, stopping), listener):
-        _favour_short_waits()
         log.info("listening", host=host, port=port, role=settings.role, worker=backend.worker.name)
         if setup_key:
             link = f"{settings.public_url or _local_address(host, port)}/setup?key={setup_key}"
@@ -59,12 +56,6 @@ def serve(
         status = INTERRUPTED if received[0] == signal.SIGINT else DONE
         exit_by_deadline(settings, status)
     return Result({}, status)
-
-
-def _favour_short_waits() -> None:
-    """A webhook's answer shares the interpreter with the runs, and should not queue behind them."""
-    sys.setswitchinterval(0.001)
-    gc.freeze()  # what start-up made never dies, so no collection need stop to look through it
 
 
 def _local_address(host: str, port: int) -> str:

@@ -16,7 +16,7 @@ ROUND_SECONDS = 300
 _WINDOW_SECONDS = 3 * 86_400
 _OVERLAP_SECONDS = 600
 _PROMPT_ATTEMPTS = 6
-# The door would say the same again.
+# A body that we refused as unparsable or too large would be refused again.
 _REFUSED_FOR_GOOD = (400, 413)
 
 _log = structlog.get_logger(__name__)

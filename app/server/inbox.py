@@ -41,7 +41,6 @@ class Inbox:
         # An event that must wait holds back only the later ones of its own conversation.
         held: set[int] = set()
         for stored in self._pending(repository_id):
-            self._services.rush.give_way()
             if self._draining.is_set():
                 with self._database.write() as connection:
                     self._services.queue.add_events(connection, repository_id)

@@ -16,7 +16,6 @@ from app.network_tools.remote import mcp_servers
 from app.policy import Policy, capped
 from app.runs.from_settings import configured_sandboxes, connect_models, operator_policy
 from app.runs.run import Place
-from app.server.rush import Rush
 from app.services.mirrors import Mirrors
 from app.services.queue import Queue
 from app.settings import Settings
@@ -52,7 +51,6 @@ class Services:
         self.sandboxes = configured_sandboxes(settings)
         # Only for a demo, whose one repository keeps its environments from one server to the next.
         self.image_scope = image_scope
-        self.rush = Rush()
         self._lock = threading.Lock()
         self._github: GitHubApp | None = None
 

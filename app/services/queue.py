@@ -91,13 +91,10 @@ class Queue:
         """Take no more jobs, and wait this long for those under way. Jobs can still be added."""
         DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=seconds)
 
-    def add_events(
-        self, connection: sa.Connection, repository_id: int, delay: float = 0, *, wake: bool = True
-    ) -> None:
-        """Have a repository's inbox worked through. The job exists if the transaction commits."""
+    def add_events(self, connection: sa.Connection, repository_id: int, delay: float = 0) -> None:
+        """Queue a job that handles a repository's events. It exists if the transaction commits."""
         self._add(connection, _EVENTS, "handle_events", None, repository_id, delay, repository_id)
-        if wake:
-            self._wake_soon(_EVENTS)
+        self._wake_soon(_EVENTS)
 
     def add_run(
         self,

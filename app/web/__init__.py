@@ -1,1 +1,1 @@
-"""The HTTP side: the webhook door, set-up, run pages and the API."""
+"""The HTTP side: webhooks, set-up, run pages and the API."""

@@ -22,7 +22,7 @@ from app.web.responses import SafeHeaders, asset, page
 from app.web.run_page import BadLink, RunPages
 from app.web.setup import Setup
 from app.web.threads import Threads
-from app.web.webhook import Door
+from app.web.webhook import WebhookReceiver
 from verifier.evidence.signing import public_pem
 
 _log = structlog.get_logger(__name__)
@@ -43,7 +43,7 @@ def build_site(
     routes = monitoring_routes(database, access, threads)
     if services.settings.role != "worker":
         routes = [
-            Route("/webhook", Door(services).receive, methods=["POST"]),
+            Route("/webhook", WebhookReceiver(services).receive, methods=["POST"]),
             *routes,
             *RunPages(database, access, threads, stopping or threading.Event()).routes(),
             *OperatorPages(services, access, threads).routes(),

@@ -1,4 +1,4 @@
-"""The webhook door: check the signature, store the event, answer. It waits on nothing else."""
+"""Receives webhooks: checks the signature, stores the event and answers. Workers handle it."""
 
 import asyncio
 import hashlib
@@ -33,11 +33,9 @@ class Unparsable(Exception):
     """The message says what is wrong with the body."""
 
 
-class Door:
+class WebhookReceiver:
     def __init__(self, services: Services) -> None:
         self._services = services
-        self._waiting: list[tuple[Arrival, asyncio.Future[bool]]] = []
-        self._writer: asyncio.Task[None] | None = None
 
     async def receive(self, request: Request) -> JSONResponse:
         body = await _read_body(request)
@@ -56,8 +54,9 @@ class Door:
         event = parse_event(request.headers.get("x-github-event", ""), payload)
         if event is None or not self._concerns_us(event):
             return _answer(200, "Ignored.")
+        arrival = _arrival(event, request.headers.get("x-github-delivery"), body)
         try:
-            new = await self._store(_arrival(event, request.headers.get("x-github-delivery"), body))
+            new = await asyncio.to_thread(self._store, arrival)
         except (*DATABASE_OUTAGES, OSError) as error:
             _log.error("event not stored", cause=str(error.__cause__ or error))
             return _answer(503, "The event could not be stored. It will be fetched again.")
@@ -72,36 +71,13 @@ class Door:
             return False
         return self._services.settings.serves(event.repository)
 
-    async def _store(self, arrival: Arrival) -> bool:
-        """Events that arrive during one commit share the next, and its wait for the disk."""
-        stored = asyncio.get_running_loop().create_future()
-        self._waiting.append((arrival, stored))
-        if self._writer is None or self._writer.done():
-            self._writer = asyncio.create_task(self._write_waiting())
-        return bool(await asyncio.shield(stored))
-
-    async def _write_waiting(self) -> None:
-        while self._waiting:
-            batch, self._waiting = self._waiting, []
-            self._services.rush.note(len(batch))
-            try:
-                results = await asyncio.to_thread(self._commit, [arrival for arrival, _ in batch])
-            except Exception as error:
-                for _, stored in batch:
-                    stored.set_exception(error)
-            else:
-                for (_, stored), new in zip(batch, results, strict=True):
-                    stored.set_result(new)
-
-    def _commit(self, arrivals: list[Arrival]) -> list[bool]:
+    def _store(self, arrival: Arrival) -> bool:
+        """Store the event together with a job to handle it. Returns False for a duplicate."""
         with self._services.database.write() as connection:
-            results = events.add(connection, *arrivals)
-            fresh = {each.repository_id for each, new in zip(arrivals, results, strict=True) if new}
-            # A woken queue competes for the database, so in a rush it is left to its next poll.
-            wake = not self._services.rush.is_on
-            for repository_id in fresh:
-                self._services.queue.add_events(connection, repository_id, wake=wake)
-        return results
+            [new] = events.add(connection, arrival)
+            if new:
+                self._services.queue.add_events(connection, arrival.repository_id)
+        return new
 
 
 def is_signed(secret: str, body: bytes, signature: str) -> bool:

@@ -126,7 +126,7 @@ class Crashes:
     def _keep_busy(self):
         if len(unfinished := self._unfinished()) < _IN_FLIGHT:
             busy = {repository_id for repository_id, _ in unfinished}
-            with self._lock:  # so that a door is open
+            with self._lock:  # so that a server is up to take the webhook
                 self._ask(next(r for r in self._repositories.values() if r.id not in busy))
 
     def _until(self, condition):

@@ -155,7 +155,10 @@ class Deployment:
         self._repositories = 0
 
     def server(self, env=None, **settings):
-        """Not yet started. On Postgres each has a disk of its own. The first door gets webhooks."""
+        """Add a server, not yet started. On Postgres each has a disk of its own.
+
+        Webhooks go to the first that is not only a worker.
+        """
         number = len(self.servers)
         port = self._cleanup.enter_context(reserved_port()).getsockname()[1]
         if not self.hub.webhook_url and settings.get("role") != "worker":

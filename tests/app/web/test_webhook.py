@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 
 from app.keys import Credentials
 from app.server.backend import Backend
-from app.server.rush import Rush
 from app.server.server import listen, serving
 from app.server.services import Services
 from app.settings import load_settings
@@ -34,7 +33,7 @@ def signature(body):
     return "sha256=" + hmac.new(SECRET.encode(), body, hashlib.sha256).hexdigest()
 
 
-class Door:
+class Receiver:
     def __init__(self, services, port):
         self.services, self.port, self._ids = services, port, itertools.count(1)
 
@@ -73,7 +72,7 @@ class Door:
 
 
 @pytest.fixture(scope="module")
-def door(tmp_path_factory):
+def receiver(tmp_path_factory):
     """No job is ever taken, and there is no GitHub, Docker or model to wait on."""
     given = {"webhook_secret": SECRET, "allowed_owners": "acme", "drain_seconds": 0}
     services = Services(load_settings(data_dir=tmp_path_factory.mktemp("data"), **given))
@@ -82,7 +81,7 @@ def door(tmp_path_factory):
         patch.setattr(backend.upkeep, "start", lambda: None)
         with serving(backend, build_site(services), listener):
             services.queue.close(0)
-            yield Door(services, listener.getsockname()[1])
+            yield Receiver(services, listener.getsockname()[1])
 
 
 def test_githubs_own_example_of_a_signature():
@@ -90,62 +89,62 @@ def test_githubs_own_example_of_a_signature():
     assert is_signed(SECRET, b"Hello, World!", f"sha256={digest}")
 
 
-def test_an_event_is_stored_before_the_answer_and_only_once(door):
-    payload, before = door.comment(), door.stored
-    assert door.post(payload, X_GitHub_Delivery="first") == 202
-    assert door.stored == before + 1
-    assert door.post(payload, X_GitHub_Delivery="first") == 200
-    assert door.post(payload, X_GitHub_Delivery="replayed") == 200
-    assert door.post(door.comment(), X_GitHub_Delivery="first") == 200
-    assert door.stored == before + 1
+def test_an_event_is_stored_before_the_answer_and_only_once(receiver):
+    payload, before = receiver.comment(), receiver.stored
+    assert receiver.post(payload, X_GitHub_Delivery="first") == 202
+    assert receiver.stored == before + 1
+    assert receiver.post(payload, X_GitHub_Delivery="first") == 200
+    assert receiver.post(payload, X_GitHub_Delivery="replayed") == 200
+    assert receiver.post(receiver.comment(), X_GitHub_Delivery="first") == 200
+    assert receiver.stored == before + 1
 
 
 @pytest.mark.parametrize("delivery", [None, "", "../a b'; --", "é", "x" * 5000])
-def test_a_delivery_id_is_opaque(door, delivery):
-    payload = door.comment()
-    assert [door.post(payload, X_GitHub_Delivery=delivery) for _ in range(2)] == [202, 200]
+def test_a_delivery_id_is_opaque(receiver, delivery):
+    payload = receiver.comment()
+    assert [receiver.post(payload, X_GitHub_Delivery=delivery) for _ in range(2)] == [202, 200]
 
 
-def test_each_of_many_at_once_is_stored_once(door):
-    payloads, before = [door.comment() for _ in range(40)], door.stored
+def test_each_of_many_at_once_is_stored_once(receiver):
+    payloads, before = [receiver.comment() for _ in range(40)], receiver.stored
     with ThreadPoolExecutor(16) as pool:
-        statuses = list(pool.map(door.post, sorted(payloads * 2, key=str)))
-    assert (sorted(statuses), door.stored) == ([200] * 40 + [202] * 40, before + 40)
+        statuses = list(pool.map(receiver.post, sorted(payloads * 2, key=str)))
+    assert (sorted(statuses), receiver.stored) == ([200] * 40 + [202] * 40, before + 40)
 
 
-def test_in_a_rush_an_event_still_gets_its_job_but_the_queue_is_not_woken(door, monkeypatch):
-    queue, woken = door.services.queue, []
+def test_a_new_event_gets_a_job_and_wakes_the_queue_and_a_duplicate_does_not(receiver, monkeypatch):
+    queue, woken, payload = receiver.services.queue, [], receiver.comment()
     monkeypatch.setattr(queue, "_wake_soon", woken.append)
-    for rush, wakings in ((True, []), (False, ["events"])):
-        monkeypatch.setattr(Rush, "is_on", rush)
-        before = queue.live_jobs().ids
-        assert door.post(door.comment()) == 202
-        assert (len(queue.live_jobs().ids - before), woken) == (1, wakings)
+    before = queue.live_jobs().ids
+    assert [receiver.post(payload) for _ in range(2)] == [202, 200]
+    assert (len(queue.live_jobs().ids - before), woken) == (1, ["events"])
 
 
-def test_a_form_is_as_good_as_json(door):
-    payload = door.comment("/agent fix a+b & 100% é")
+def test_a_form_is_as_good_as_json(receiver):
+    payload = receiver.comment("/agent fix a+b & 100% é")
     form = urlencode({"payload": json.dumps(payload)}).encode()
-    assert door.post(form, Content_Type="application/x-www-form-urlencoded") == 202
-    assert door.post(payload) == 200
+    assert receiver.post(form, Content_Type="application/x-www-form-urlencoded") == 202
+    assert receiver.post(payload) == 200
 
 
-def test_what_we_ignore_is_accepted_and_not_stored(door):
-    before = door.stored
+def test_what_we_ignore_is_accepted_and_not_stored(receiver):
+    before = receiver.stored
     ignored = [
-        door.comment("Thanks!"),
-        door.comment(sender="Bot"),
-        door.comment(owner="stranger"),
-        door.comment() | {"action": "edited"},
-        door.comment() | {"installation": None},
-        door.comment() | {"repository": {"id": 2**63, "full_name": "acme/widgets"}},
+        receiver.comment("Thanks!"),
+        receiver.comment(sender="Bot"),
+        receiver.comment(owner="stranger"),
+        receiver.comment() | {"action": "edited"},
+        receiver.comment() | {"installation": None},
+        receiver.comment() | {"repository": {"id": 2**63, "full_name": "acme/widgets"}},
         {},
         b"[]",
         b"null",
     ]
-    assert [door.post(each) for each in ignored] == [200] * len(ignored)
-    assert [door.post(door.comment(), X_GitHub_Event=name) for name in ("ping", None)] == [200] * 2
-    assert door.stored == before
+    assert [receiver.post(each) for each in ignored] == [200] * len(ignored)
+    assert [receiver.post(receiver.comment(), X_GitHub_Event=name) for name in ("ping", None)] == [
+        200
+    ] * 2
+    assert receiver.stored == before
 
 
 @pytest.mark.parametrize(
@@ -153,58 +152,58 @@ def test_what_we_ignore_is_accepted_and_not_stored(door):
     [b"", b"{", b"\xff\xfe", b"payload=", b"payload=%ff", b"1" * 5000, b"[" * 1_000_000],
     ids=lambda body: repr(body[:12]),
 )
-def test_an_unparsable_body_is_400(door, body):
-    assert door.post(body) == 400
+def test_an_unparsable_body_is_400(receiver, body):
+    assert receiver.post(body) == 400
 
 
-def test_nesting_has_a_limit(door):
-    assert door.post(b"[" * MAX_DEPTH + b"]" * MAX_DEPTH) == 200
-    assert door.post(b"[" * (MAX_DEPTH + 1) + b"]" * (MAX_DEPTH + 1)) == 400
+def test_nesting_has_a_limit(receiver):
+    assert receiver.post(b"[" * MAX_DEPTH + b"]" * MAX_DEPTH) == 200
+    assert receiver.post(b"[" * (MAX_DEPTH + 1) + b"]" * (MAX_DEPTH + 1)) == 400
 
 
 @pytest.mark.parametrize("wrong", [None, "", "sha256=", "sha256=é", signature(b"another body")])
-def test_a_bad_signature_is_401_whatever_the_body(door, wrong):
-    before = door.stored
-    for body in (door.comment(), b"{"):
-        assert door.post(body, X_Hub_Signature_256=wrong) == 401
-    assert door.stored == before
+def test_a_bad_signature_is_401_whatever_the_body(receiver, wrong):
+    before = receiver.stored
+    for body in (receiver.comment(), b"{"):
+        assert receiver.post(body, X_Hub_Signature_256=wrong) == 401
+    assert receiver.stored == before
 
 
-def test_with_no_secret_nothing_is_accepted(door, monkeypatch):
-    monkeypatch.setattr(door.services, "credentials", Credentials())
+def test_with_no_secret_nothing_is_accepted(receiver, monkeypatch):
+    monkeypatch.setattr(receiver.services, "credentials", Credentials())
     unkeyed = "sha256=" + hmac.new(b"", b"{}", hashlib.sha256).hexdigest()
     for given_signature in (None, unkeyed, signature(b"{}")):
-        assert door.post(b"{}", X_Hub_Signature_256=given_signature) == 401
+        assert receiver.post(b"{}", X_Hub_Signature_256=given_signature) == 401
 
 
-def test_the_largest_body_is_accepted(door):
-    assert door.post(json.dumps(door.comment()).encode().ljust(MAX_BYTES)) == 202
+def test_the_largest_body_is_accepted(receiver):
+    assert receiver.post(json.dumps(receiver.comment()).encode().ljust(MAX_BYTES)) == 202
 
 
 @pytest.mark.parametrize("connection", ["keep-alive", "close"])
-def test_a_client_that_sends_too_much_gets_to_read_its_413(door, connection):
-    assert door.post(b" " * (MAX_BYTES + 1), Connection=connection) == 413
+def test_a_client_that_sends_too_much_gets_to_read_its_413(receiver, connection):
+    assert receiver.post(b" " * (MAX_BYTES + 1), Connection=connection) == 413
     chunks = (b" " * 2**20 for _ in range(40))
-    assert door.post(chunks, Connection=connection) == 413
+    assert receiver.post(chunks, Connection=connection) == 413
 
 
 @pytest.mark.parametrize("expect", ["", "Expect: 100-continue\r\n"])
-def test_a_client_that_only_announces_too_much_is_not_waited_for(door, expect):
+def test_a_client_that_only_announces_too_much_is_not_waited_for(receiver, expect):
     head = f"POST /webhook HTTP/1.1\r\nHost: x\r\nContent-Length: {2**40}\r\n{expect}\r\n"
-    with socket.create_connection(("127.0.0.1", door.port), timeout=20) as client:
+    with socket.create_connection(("127.0.0.1", receiver.port), timeout=20) as client:
         client.sendall(head.encode())
         assert client.recv(12) == b"HTTP/1.1 413"
 
 
 @seeded
 @given(st.data())
-def test_no_value_in_any_field_is_an_error(door, data):
-    payload = door.comment()
+def test_no_value_in_any_field_is_an_error(receiver, data):
+    payload = receiver.comment()
     part = data.draw(st.sampled_from([payload, *(v for v in payload.values() if type(v) is dict)]))
     part[data.draw(st.sampled_from(sorted(part)))] = data.draw(values)
-    before = door.stored
-    status = door.post(payload)
-    assert (status, door.stored - before) in ((200, 0), (202, 1))
+    before = receiver.stored
+    status = receiver.post(payload)
+    assert (status, receiver.stored - before) in ((200, 0), (202, 1))
 
 
 @seeded

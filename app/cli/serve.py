@@ -29,6 +29,7 @@ def serve(
     configure_logs(settings.log_format)
     log = structlog.get_logger(__name__)
     services = Services(settings)
+    registration = services.registration
 
     stopping, received = threading.Event(), []
 
@@ -41,15 +42,18 @@ def serve(
         signal.signal(number, stop)
     listener = listen(host, port)
     port = listener.getsockname()[1]
-    unclaimed = needs_setup(services.credentials) and settings.role != "worker"
+    unclaimed = needs_setup(registration.credentials) and settings.role != "worker"
     setup_key = secrets.token_hex(20) if unclaimed else None
     backend = Backend(services)
-    with serving(backend, build_site(services, setup_key, stopping), listener):
+    site = build_site(
+        settings, services.database, services.queue, registration, setup_key, stopping
+    )
+    with serving(backend, site, listener):
         log.info("listening", host=host, port=port, role=settings.role, worker=backend.worker.name)
         if setup_key:
             link = f"{settings.public_url or _local_address(host, port)}/setup?key={setup_key}"
             print(f"To create the GitHub App, open this one-time link:\n\n  {link}\n", flush=True)
-        elif not services.credentials.complete:
+        elif not registration.credentials.complete:
             log.warning("the App's credentials are incomplete; `proofpatch doctor` says how")
         stopping.wait()
         log.info("draining", seconds=settings.drain_seconds)

@@ -5,7 +5,7 @@ import multiprocessing
 import signal
 import socket
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from multiprocessing.connection import Connection
 
 from app.errors import ExplainedError
@@ -16,6 +16,11 @@ from app.server.services import Services
 from app.web.site import build_site
 
 _CLOSING_SECONDS = 15
+
+
+def serving_here(services: Services, listener: socket.socket) -> AbstractContextManager[None]:
+    site = build_site(services.settings, services.database, services.queue, services.registration)
+    return serving(Backend(services), site, listener)
 
 
 class SeparateServer:
@@ -63,7 +68,6 @@ def _serve(services: Callable[[], Services], listener: socket.socket, line: Conn
     """Serves until the demo closes its end of the line, which it also does by dying."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     configure_logs("text", logging.ERROR)
-    backend = Backend(services())
-    with serving(backend, build_site(backend.services), listener), suppress(EOFError):
+    with serving_here(services(), listener), suppress(EOFError):
         line.send("ready")
         line.recv()

@@ -9,27 +9,20 @@ from typing import Any
 
 from agent.chat import Models
 from app.demo.github import StandIn
-from app.demo.separate import SeparateServer
+from app.demo.separate import SeparateServer, serving_here
 from app.policy import Policy
-from app.server.backend import Backend
-from app.server.server import listen, serving
+from app.server.server import listen
 from app.server.services import Services
 from app.settings import load_settings
-from app.store import events, runs
-from app.store.tables import runs as runs_table
-from app.web.site import build_site
+from app.store import events, leases
 
 
 @dataclass(frozen=True)
 class DemoServer:
     hub: StandIn
-    backend: Backend
+    services: Services
     url: str
-    separate: SeparateServer | None = None  # which then does the work, while `backend` only reads
-
-    @property
-    def services(self) -> Services:
-        return self.backend.services
+    separate: SeparateServer | None = None  # which then does the work; `services` only reads
 
     def is_quiet(self) -> bool:
         """Nothing more will happen until a person acts."""
@@ -46,8 +39,7 @@ class DemoServer:
 
     def _has_runs(self) -> bool:
         with self.services.database.read() as connection:
-            moving = runs_table.c.state.in_(["new", "queued", "running"])
-            return bool(runs.find(connection, moving, limit=1))
+            return bool(leases.moving(connection))
 
 
 @contextmanager
@@ -83,12 +75,8 @@ def start_demo_server(
         "setup_host_network": True,
     }
     settings = load_settings(**(throw_away | overrides))
-    services = partial(Services, settings, models=models, policy=policy, image_scope=image_scope)
-    backend = Backend(services())
-    if separately:
-        server = SeparateServer(services, listener)
-        with closing(backend.services), server.running():
-            yield DemoServer(hub, backend, url, server)
-    else:
-        with serving(backend, build_site(backend.services), listener):
-            yield DemoServer(hub, backend, url)
+    build = partial(Services, settings, models=models, policy=policy, image_scope=image_scope)
+    services = build()
+    separate = SeparateServer(build, listener) if separately else None
+    with closing(services), separate.running() if separate else serving_here(services, listener):
+        yield DemoServer(hub, services, url, separate)

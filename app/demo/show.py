@@ -157,7 +157,7 @@ def _tracer(server: DemoServer, restart_after: int | None) -> Callable[[Entry], 
 
 
 def _wait_for_ctrl_c(server: DemoServer, run: Run) -> None:
-    page = server.services.links.to_run(run.id, "trace", run.created_at)
+    page = server.services.registration.links.to_run(run.id, "trace", run.created_at)
     say(f"\nThe run's page is up until Ctrl-C: {page}")
     with suppress(KeyboardInterrupt):
         threading.Event().wait()

@@ -3,10 +3,13 @@
 import time
 
 from app.github.checks import Annotation, Conclusion
+from app.github.pulls import Pull
+from app.github.repository import Repository
 from app.github_host.status import page_of
-from app.runs.run import Place, PullRequest, Run
-from app.server.services import Services
+from app.runs.run import PullRequest, Run
+from app.services.registration import Registration
 from app.store import proposals
+from app.store.database import Database
 from templates import fit, render
 from verifier.evidence.annotations import annotations
 from verifier.evidence.document import Evidence, Verdict
@@ -30,9 +33,11 @@ def pull_of_check(external_id: str) -> int | None:
     return int(number) if number.isdecimal() else None
 
 
-def post_evidence(services: Services, run: Run, pull: PullRequest, evidence: Evidence) -> None:
-    repository, page = services.repository(run.place), page_of(services, run, time.time())
-    external_id = f"pull:{pull.number}"
+def post_evidence(
+    database: Database, registration: Registration, run: Run, pull: PullRequest, evidence: Evidence
+) -> None:
+    repository = registration.repository(run.place)
+    page, external_id = page_of(registration.links, run, time.time()), f"pull:{pull.number}"
     repository.put_check(
         pull.head_commit,
         VERIFICATION,
@@ -59,18 +64,16 @@ def post_evidence(services: Services, run: Run, pull: PullRequest, evidence: Evi
     )
     if pull.ours:
         repository.set_labels(pull.number, labels_for(evidence))
-        with services.database.write() as connection:
+        with database.write() as connection:
             proposals.update(
                 connection, run.place.repository_id, pull.branch, checked_commit=pull.head_commit
             )
 
 
-def withdraw_evidence(services: Services, place: Place, pull: PullRequest) -> None:
-    """For a pull request of ours whose base branch has lost the commit that it was judged on."""
-    with services.database.write() as connection:
-        proposals.update(connection, place.repository_id, pull.branch, checked_commit="")
-    services.repository(place).put_check(
-        pull.head_commit,
+def withdraw_evidence(repository: Repository, pull: Pull) -> None:
+    """Fail the check of a pull request whose base branch has lost the commit it was judged on."""
+    repository.put_check(
+        pull.head_sha,
         VERIFICATION,
         f"pull:{pull.number}",
         conclusion="failure",

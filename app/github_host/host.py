@@ -12,14 +12,19 @@ from app.github_host.publisher import Publisher
 from app.github_host.status import StatusComment, page_of
 from app.runs.host import Records, evidence_name, patch_name
 from app.runs.run import Place, Run
-from app.server.services import Services
-from app.server.unposted import NOT_POSTED
+from app.services.mirrors import Mirrors
+from app.services.policies import Policies
+from app.services.registration import Registration
+from app.store.database import Database
 from sandbox.checkpoint import Checkpoint
 from templates import fit
 from verifier.evidence.document import Evidence
 from verifier.patch.diff import read_diff
 from verifier.screening.guards import check_guards
 
+# Stands for the id of a question's comment that GitHub refused. Only a comment with a higher id can
+# answer a question, and no id is higher than this, so nobody approves what they could not read.
+NOT_POSTED = 2**63
 # A longer patch is on the run's page only.
 _INLINE_PATCH_BYTES = 20_000
 # How long the report of a cancelled run waits for the commits that its patch is made against.
@@ -28,13 +33,23 @@ _FETCH_AFTER_CANCEL_SECONDS = 15
 
 class GitHubHost:
     def __init__(
-        self, services: Services, records: Records, place: Place, cancelled: threading.Event
+        self,
+        database: Database,
+        registration: Registration,
+        mirrors: Mirrors,
+        policies: Policies,
+        records: Records,
+        place: Place,
+        cancelled: threading.Event,
     ) -> None:
-        self._services = services
+        self._database = database
+        self._registration = registration
+        self._mirrors = mirrors
         self._records = records
-        self._repository = services.repository(place)
-        self._checkpoint = services.mirrors.open(place.repository_id, cancelled)
-        self._status = StatusComment(services, self._repository)
+        self._repository = registration.repository(place)
+        self._checkpoint = mirrors.open(place.repository_id, cancelled)
+        self._preflight = Preflight(database, mirrors, policies, self._repository, self._checkpoint)
+        self._status = StatusComment(registration)
 
     def close(self) -> None:
         self._status.close()
@@ -44,11 +59,11 @@ class GitHubHost:
             self._status.show(run)
 
     def prepare(self, run: Run) -> Run:
-        return Preflight(self._services, self._repository, self._checkpoint).pin(run)
+        return self._preflight.pin(run)
 
     def checkpoint(self, run: Run) -> Checkpoint:
         head = [run.pull.head_commit] if run.pull else []
-        mirrors, checkpoint = self._services.mirrors, self._checkpoint
+        mirrors, checkpoint = self._mirrors, self._checkpoint
         if not run.cancellable:  # publishing and reporting go on after the run's event is set
             cancelled = run.ending and run.ending.outcome == "cancelled"
             seconds = _FETCH_AFTER_CANCEL_SECONDS if cancelled else None
@@ -68,7 +83,8 @@ class GitHubHost:
         return self._say(run, f"question:{run.id}:{len(run.answers)}", "question", patch=patch)
 
     def deliver(self, run: Run, evidence: Evidence) -> Run:
-        return Publisher(self._services, run, self.checkpoint(run), evidence).publish()
+        checkpoint = self.checkpoint(run)
+        return Publisher(self._database, self._registration, run, checkpoint, evidence).publish()
 
     def report(self, run: Run) -> None:
         assert run.ending is not None
@@ -122,7 +138,7 @@ class GitHubHost:
 
     def _say(self, run: Run, key: str, template: str, **values: Any) -> int:
         self._status.wait_until_posted()
-        page = page_of(self._services, run)
+        page = page_of(self._registration.links, run)
         body = fit(f"comments/{template}.md.j2", run=run, page=page, **values)
         comment = self._repository.put_comment(run.place.thread, key, body)
         return comment.id if comment else NOT_POSTED

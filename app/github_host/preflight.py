@@ -1,6 +1,7 @@
 """Pins a run to a base commit, a policy and a task, before any model is paid."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 
 from agent.task import Comment, guard_task
 from app.github.commands import parse_command
@@ -15,8 +16,10 @@ from app.runs.host import patch_name
 from app.runs.memory import relevant
 from app.runs.missing_content import missing_content
 from app.runs.run import Carried, PullRequest, Run
-from app.server.services import Services
+from app.services.mirrors import Mirrors
+from app.services.policies import Policies
 from app.store import notes, runs
+from app.store.database import Database
 from app.store.records import read_document
 from sandbox.checkpoint import Checkpoint
 from sandbox.errors import GitError, PatchDoesNotApply
@@ -47,11 +50,13 @@ def _name_passes(rule: BranchRule, branch: str) -> bool:
     return matches is None or matches != bool(rule.parameters.get("negate"))
 
 
+@dataclass(frozen=True)
 class Preflight:
-    def __init__(self, services: Services, repository: Repository, checkpoint: Checkpoint) -> None:
-        self._services = services
-        self._repository = repository
-        self._checkpoint = checkpoint
+    database: Database
+    mirrors: Mirrors
+    policies: Policies
+    repository: Repository
+    checkpoint: Checkpoint
 
     def pin(self, run: Run) -> Run:
         pinned = self._pin(run.but(verdict=None, level=None))
@@ -63,13 +68,11 @@ class Preflight:
         return pinned.but(moved_because=self._why_moved(run.base_commit, pinned.base_commit))
 
     def _pin(self, run: Run) -> Run:
-        info = self._repository.info()
+        info = self.repository.info()
         run = run.but(place=run.place.but(repository=info.full_name, private=info.private))
         if (head := self._head_of(info.default_branch)) is None:
             return run.ended("error", "The repository is empty.", advice="Push a commit first.")
-        run = run.but(
-            policy=self._services.policy_in_force(lambda: read_policy(self._checkpoint, head))
-        )
+        run = run.but(policy=self.policies.in_force(lambda: read_policy(self.checkpoint, head)))
         if run.pull:
             run = self._pin_pull(run, run.pull)
         else:
@@ -78,25 +81,25 @@ class Preflight:
             run = self._carry(run, run.carried)
         if run.ending:
             return run
-        run = run.but(missing=missing_content(self._checkpoint, run.base_commit))
+        run = run.but(missing=missing_content(self.checkpoint, run.base_commit))
         return self._with_task(run) if run.kind == "fix" and not run.carried else run
 
     def _head_of(self, branch: str) -> str | None:
-        if head := self._repository.branch_head(branch):
-            self._services.mirrors.fetch(self._checkpoint, self._repository, head)
+        if head := self.repository.branch_head(branch):
+            self.mirrors.fetch(self.checkpoint, self.repository, head)
         return head
 
     def _check_branch(self, run: Run) -> Run:
         branch = branch_for(run)
         folder = branch.partition("/")[0]
-        if self._repository.branch_head(folder):
+        if self.repository.branch_head(folder):
             return run.ended(
                 "error",
                 f"Git cannot make the branch `{branch}` while there is a branch named `{folder}`.",
                 advice=f"Rename or delete `{folder}`, then comment `/agent retry`.",
             )
-        for rule in self._repository.branch_rules(branch):
-            if forbids(rule, branch) and not self._repository.may_bypass(rule):
+        for rule in self.repository.branch_rules(branch):
+            if forbids(rule, branch) and not self.repository.may_bypass(rule):
                 kind = rule.type.replace("_", " ")
                 return run.ended(
                     "error",
@@ -107,15 +110,15 @@ class Preflight:
         return run
 
     def _pin_pull(self, run: Run, known: PullRequest) -> Run:
-        pull = self._repository.pull(known.number)
+        pull = self.repository.pull(known.number)
         base = self._head_of(pull.base_branch)
         if pull.state != "open" or base is None:
             return cancelled(run, PULL_CLOSED)
-        self._services.mirrors.fetch(self._checkpoint, self._repository, pull.head_sha)
-        head_tree = self._checkpoint.tree_of(pull.head_sha)
+        self.mirrors.fetch(self.checkpoint, self.repository, pull.head_sha)
+        head_tree = self.checkpoint.tree_of(pull.head_sha)
         if run.kind != "fix":  # a fix on a pull request redoes it on the base as it is now
             # GitHub's own answer, since git may pick another where there are several.
-            base = self._repository.merge_base(base, pull.head_sha)
+            base = self.repository.merge_base(base, pull.head_sha)
         run = run.but(
             pull=known.but(head_commit=pull.head_sha, base_branch=pull.base_branch),
             base_commit=base or "",
@@ -135,22 +138,22 @@ class Preflight:
         return run
 
     def _dropped_commit(self, run: Run, pull: Pull) -> str | None:
-        with self._services.database.read() as connection:
+        with self.database.read() as connection:
             earlier = runs.of_pull(
                 connection, run.place.repository_id, run.place.issue, pull.number
             )
         built_on = (each.base_commit for each in earlier)
-        return dropped_commit(self._repository, built_on, run.base_commit or None, pull.head_sha)
+        return dropped_commit(self.repository, built_on, run.base_commit or None, pull.head_sha)
 
     def _carry(self, run: Run, carried: Carried) -> Run:
         """Put a verified change on today's base. If it no longer fits there, a pull request that
         is being restored keeps its old base if it can. Otherwise the agent has to redo it."""
-        with self._services.database.read() as connection:
+        with self.database.read() as connection:
             patch = read_document(connection, carried.run_id, patch_name(carried.tree))
         if patch is None:
             raise GitError("The earlier change is no longer stored.")
         with suppress(PatchDoesNotApply):
-            return run.but(tree=self._checkpoint.apply(run.base_commit, patch))
+            return run.but(tree=self.checkpoint.apply(run.base_commit, patch))
         if not run.restores:  # its agent's conversation is about the old base
             cause = self._why_moved(carried.base_commit, run.base_commit)
             return run.ended(
@@ -158,21 +161,21 @@ class Preflight:
                 f"{cause} meanwhile, and the change does not apply to it any more.",
                 advice="Comment `/agent retry` to have the agent redo it there.",
             )
-        if run.pull or why_outdated(self._repository, carried.base_commit, run.base_commit):
+        if run.pull or why_outdated(self.repository, carried.base_commit, run.base_commit):
             return run.afresh()
-        self._services.mirrors.fetch(self._checkpoint, self._repository, carried.base_commit)
-        tree = self._checkpoint.apply(carried.base_commit, patch)
+        self.mirrors.fetch(self.checkpoint, self.repository, carried.base_commit)
+        tree = self.checkpoint.apply(carried.base_commit, patch)
         return run.but(base_commit=carried.base_commit, tree=tree)
 
     def _why_moved(self, commit: str, head: str) -> str:
-        return why_outdated(self._repository, commit, head) or "The base branch was replaced"
+        return why_outdated(self.repository, commit, head) or "The base branch was replaced"
 
     def _with_task(self, run: Run) -> Run:
         request = run.request
-        with self._services.database.read() as connection:
+        with self.database.read() as connection:
             stored = notes.of_repository(connection, run.place.repository_id)
         text = f"{request.title}\n{request.body}\n{request.guidance}"
-        chosen = relevant(stored, text, self._checkpoint.entries(run.base_commit))
+        chosen = relevant(stored, text, self.checkpoint.entries(run.base_commit))
         comments, edited = self._comments_before(run)
         task = guard_task(
             request.title,
@@ -194,14 +197,14 @@ class Preflight:
         asked_at, command = run.request.asked_at or run.created_at, run.request.comment_id
         earlier = [
             comment
-            for comment in self._repository.comments(run.place.issue)
+            for comment in self.repository.comments(run.place.issue)
             if (comment.id < command if command else comment.created_at.timestamp() <= asked_at)
             and not comment.author_is_bot
             and parse_command(comment.body) is None
         ]
         unchanged = [each for each in earlier if each.updated_at.timestamp() <= asked_at]
         recent = list(dict.fromkeys(each.author for each in reversed(unchanged)))[:_MOST_COMMENTERS]
-        writers = {author for author in recent if self._repository.can_write(author)}
+        writers = {author for author in recent if self.repository.can_write(author)}
         comments = [
             Comment(
                 None if each.author == GHOST else each.author, each.body, each.author in writers

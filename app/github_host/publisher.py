@@ -12,8 +12,9 @@ from app.github_host.preflight import branch_for
 from app.github_host.status import page_of
 from app.runs.rules import outdated
 from app.runs.run import PullRequest, Run
-from app.server.services import Services
+from app.services.registration import Registration
 from app.store import proposals, runs
+from app.store.database import Database
 from app.store.proposals import OurCommit
 from sandbox.checkpoint import Checkpoint
 from templates import fit, render
@@ -36,11 +37,16 @@ def pull_request_of(pull: Pull) -> PullRequest:
 
 class Publisher:
     def __init__(
-        self, services: Services, run: Run, checkpoint: Checkpoint, evidence: Evidence
+        self,
+        database: Database,
+        registration: Registration,
+        run: Run,
+        checkpoint: Checkpoint,
+        evidence: Evidence,
     ) -> None:
-        self._services = services
-        self._repository = services.repository(run.place)
-        self._database = services.database
+        self._database = database
+        self._registration = registration
+        self._repository = registration.repository(run.place)
         self._run = run
         self._checkpoint = checkpoint
         self._evidence = evidence
@@ -63,7 +69,7 @@ class Publisher:
             run = run.ended("verified") if run.kind == "verify" else self._push(run.pull)
         if run.pull and run.ending and run.ending.outcome in ("fixed", "verified"):
             try:
-                post_evidence(self._services, run, run.pull, self._evidence)
+                post_evidence(self._database, self._registration, run, run.pull, self._evidence)
                 if self._run.pull and run.pull.ours:
                     self._update_description(run.pull)
             except InstallationGone:
@@ -187,5 +193,5 @@ class Publisher:
             run=explained,
             evidence=self._evidence,
             spent=spent,
-            page=page_of(self._services, self._run),
+            page=page_of(self._registration.links, self._run),
         )

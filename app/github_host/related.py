@@ -5,13 +5,14 @@ import threading
 from agent.tools.base import ToolError
 from app.github.errors import GitHubError
 from app.runs.run import Run
-from app.server.services import Services
+from app.services.mirrors import Mirrors
+from app.services.registration import Registration
 from sandbox.checkpoint import Checkpoint
 from sandbox.errors import Cancelled, SandboxError
 
 
 def open_related(
-    services: Services, run: Run, cancelled: threading.Event, name: str
+    registration: Registration, mirrors: Mirrors, run: Run, cancelled: threading.Event, name: str
 ) -> tuple[Checkpoint, str]:
     """Only within the run's installation, and only if the requester could change it themselves.
 
@@ -20,20 +21,20 @@ def open_related(
     """
     installation_id = run.place.installation_id
     try:
-        repository_id = services.github.repository_id(installation_id, name)
+        repository_id = registration.github.repository_id(installation_id, name)
         if repository_id is None:
             raise ToolError(f"The App is not installed on {name}.")
-        repository = services.github.repository(installation_id, repository_id)
+        repository = registration.github.repository(installation_id, repository_id)
         info = repository.info()
         # Read now: `run` may date from before preflight, when this is not known.
-        if info.private and not services.repository(run.place).info().private:
+        if info.private and not registration.repository(run.place).info().private:
             raise ToolError(f"{name} is private, and this repository is public.")
         if info.private and not repository.can_write(run.request.requester):
             raise ToolError(f"{run.request.requester} has no write permission on {name}.")
         if (head := repository.branch_head(info.default_branch)) is None:
             raise ToolError(f"{name} is empty.")
-        checkpoint = services.mirrors.open(repository_id, cancelled)
-        services.mirrors.fetch(checkpoint, repository, head)
+        checkpoint = mirrors.open(repository_id, cancelled)
+        mirrors.fetch(checkpoint, repository, head)
     except Cancelled:
         raise
     except (GitHubError, SandboxError) as error:

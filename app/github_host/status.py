@@ -6,10 +6,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 import structlog
 
 from app.github.errors import GitHubError
-from app.github.repository import Repository
-from app.links import Scope
+from app.links import Links, Scope
 from app.runs.run import Run
-from app.server.services import Services
+from app.services.registration import Registration
 from templates import render
 
 # A stage that is over sooner than this is not worth one of GitHub's rationed writes.
@@ -18,27 +17,24 @@ _SETTLE_SECONDS = 2
 _log = structlog.get_logger(__name__)
 
 
-def status_key(run: Run) -> str:
-    return f"status:{run.id}"
-
-
-def page_of(services: Services, run: Run, issued_at: float | None = None) -> str | None:
+def page_of(links: Links, run: Run, issued_at: float | None = None) -> str | None:
     """Anyone can read a public repository, so its links show the trace only if policy allows."""
     private = run.place.private and bool(run.base_commit)  # known only after preflight
     scope: Scope = "trace" if private or run.policy.public_trace else "evidence"
-    return services.links.to_run(run.id, scope, issued_at or run.created_at)
+    return links.to_run(run.id, scope, issued_at or run.created_at)
 
 
-def status_body(services: Services, run: Run, ahead: int | None = None) -> str:
-    return render("comments/status.md.j2", run=run, page=page_of(services, run), ahead=ahead)
+def post_status(registration: Registration, run: Run, ahead: int | None = None) -> None:
+    page = page_of(registration.links, run)
+    body = render("comments/status.md.j2", run=run, page=page, ahead=ahead)
+    registration.repository(run.place).put_comment(run.place.thread, f"status:{run.id}", body)
 
 
 class StatusComment:
     """Written on a thread of its own, so that the run never waits for it."""
 
-    def __init__(self, services: Services, repository: Repository) -> None:
-        self._services = services
-        self._repository = repository
+    def __init__(self, registration: Registration) -> None:
+        self._registration = registration
         self._writer = ThreadPoolExecutor(1, "status")
         self._superseded: threading.Event | None = None
         self._first: Future[None] | None = None
@@ -57,7 +53,7 @@ class StatusComment:
     def settle(self, run: Run) -> None:
         """Show this now, and raise if that fails. A locked conversation is no failure."""
         self._supersede()
-        self._writer.submit(self._put, run).result()
+        self._writer.submit(post_status, self._registration, run).result()
 
     def close(self) -> None:
         self._supersede()
@@ -75,10 +71,6 @@ class StatusComment:
 
     def _write(self, run: Run) -> None:
         try:
-            self._put(run)
+            post_status(self._registration, run)
         except GitHubError as error:
             _log.warning("status not shown", run=run.id, cause=str(error))
-
-    def _put(self, run: Run) -> None:
-        body = status_body(self._services, run)
-        self._repository.put_comment(run.place.thread, status_key(run), body)

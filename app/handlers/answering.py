@@ -48,12 +48,12 @@ def status(here: Conversation, _: str) -> None:
     context = here.context
     if (stored := context.latest_run(here.issue)) is None:
         return here.reply("no_run")
-    with context.read() as connection:
+    with context.database.read() as connection:
         spent = runs.spent_on(connection, context.repository_id, here.issue)
         ahead = runs.ahead_of(connection, stored.run)[0] if stored.state == "queued" else None
     # The repository may have been made public since the run.
     run = stored.run.but(place=stored.run.place.but(private=context.repository.info().private))
-    page = page_of(context.services, run, time.time())
+    page = page_of(context.registration.links, run, time.time())
     return here.reply(
         "status", run=run, spent=spent, ahead=ahead, page=page, here=here.event.number
     )
@@ -92,4 +92,4 @@ def _is_in_time(here: Conversation, run: Run) -> bool:
 
 def _resume(here: Conversation, run: Run) -> None:
     with here.context.settling() as connection:
-        scheduling.resume(connection, here.context.services.queue, run, "waiting")
+        scheduling.resume(connection, here.context.queue, run, "waiting")

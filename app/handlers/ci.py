@@ -36,7 +36,7 @@ def release(context: EventContext, ours: OurPull, *, asked: bool = True) -> None
     head = chain[0].parent
     for commit in chain:
         draft = replace(commit, parent=head, held=False, made_at=time.time())
-        head = make_commit(repository, context.services.database, draft).sha
+        head = make_commit(repository, context.database, draft).sha
     # GitHub has no compare-and-swap for a forced move, so look again at the last moment.
     if repository.branch_head(pull.head_branch) != pull.head_sha:
         raise NotYet
@@ -49,7 +49,7 @@ def release(context: EventContext, ours: OurPull, *, asked: bool = True) -> None
         return
     context.reply(pull.number, "ci_released", head=head, buried=buried)
     with context.settling() as connection:
-        scheduling.refresh(connection, context.services.queue, ours.author.place, pull.number)
+        scheduling.refresh(connection, context.queue, ours.author.place, pull.number)
 
 
 def offer_repair(context: EventContext, event: CiFinished) -> None:

@@ -49,16 +49,14 @@ def cancel_ahead(context: EventContext, event: CommentCreated) -> None:
     run = active.run
     asked_before = (run.request.comment_id or 0) < event.comment_id
     if asked_before and run.cancellable and context.can_write(event.sender):
-        with context.services.database.write() as connection:
-            scheduling.cancel(
-                connection, context.services.queue, run, f"{event.sender} cancelled it."
-            )
+        with context.database.write() as connection:
+            scheduling.cancel(connection, context.queue, run, f"{event.sender} cancelled it.")
 
 
 def within_rate(here: Conversation) -> bool:
     context, login = here.context, here.event.sender
-    limit = context.services.settings.commands_per_hour
-    with context.services.database.write() as connection:
+    limit = context.settings.commands_per_hour
+    with context.database.write() as connection:
         count = events.count_command(connection, context.stored, login, most=limit + 1)
     if count > limit and context.can_write(login):
         hour = int(context.stored.received_at // 3600)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,10 +13,14 @@ from app.github.repository import Repository
 from app.policy import Policy, PolicyError, capped
 from app.policy.parsing import find_policy
 from app.runs.run import Place, Run
-from app.server.services import Services
 from app.services import scheduling
+from app.services.policies import Policies
+from app.services.queue import Queue
+from app.services.registration import Registration
 from app.services.scheduling import Refresh
+from app.settings import Settings
 from app.store import events, proposals, runs
+from app.store.database import Database
 from app.store.events import StoredEvent
 from app.store.proposals import Proposal
 from app.store.runs import StoredRun
@@ -26,35 +31,37 @@ class NotYet(Exception):
     """A run is between two states. The event is handled again in a moment."""
 
 
+@dataclass
 class EventContext:
     """A handler may be cut short anywhere and run again. So it writes to GitHub first, where a
     repeat is harmless, and makes its one change to our own state last, inside `settling`."""
 
-    def __init__(
-        self, services: Services, stored: StoredEvent, event: RepositoryEvent | Refresh
-    ) -> None:
-        self.services = services
-        self.stored = stored
-        self.repository_id = event.repository_id
-        self._event = event
-        self._writers: dict[str, bool] = {}
+    settings: Settings
+    database: Database
+    queue: Queue
+    registration: Registration
+    policies: Policies
+    stored: StoredEvent
+    event: RepositoryEvent | Refresh
+    _writers: dict[str, bool] = field(default_factory=dict)
+
+    @property
+    def repository_id(self) -> int:
+        return self.event.repository_id
 
     @cached_property
     def repository(self) -> Repository:
-        return self.services.github.repository(self._event.installation_id, self.repository_id)
-
-    def read(self) -> sa.Connection:
-        return self.services.database.read()
+        return self.registration.github.repository(self.event.installation_id, self.repository_id)
 
     @contextmanager
     def settling(self) -> Iterator[sa.Connection]:
-        with self.services.database.write() as connection:
+        with self.database.write() as connection:
             yield connection
             events.mark_handled(connection, self.stored.id)
 
     def reply(self, thread: int, reply: str, /, key: str | None = None, **values: Any) -> None:
         body = fit("comments/reply.md.j2", reply=reply, **values)
-        default = f"reply:{getattr(self._event, 'comment_id', None) or self.stored.received_at}"
+        default = f"reply:{getattr(self.event, 'comment_id', None) or self.stored.received_at}"
         self.repository.put_comment(thread, key or default, body)
 
     def can_write(self, login: str) -> bool:
@@ -64,24 +71,24 @@ class EventContext:
 
     def place(self, issue: int, thread: int, url: str) -> Place:
         return Place(
-            installation_id=self._event.installation_id,
+            installation_id=self.event.installation_id,
             repository_id=self.repository_id,
-            repository=self._event.repository,
+            repository=self.event.repository,
             issue=issue,
             thread=thread,
             url=url,
         )
 
     def proposal(self, **equal: Any) -> Proposal | None:
-        with self.read() as connection:
+        with self.database.read() as connection:
             return proposals.find(connection, self.repository_id, **equal)
 
     def active_run(self, issue: int) -> StoredRun | None:
-        with self.read() as connection:
+        with self.database.read() as connection:
             return runs.active(connection, self.repository_id, issue)
 
     def latest_run(self, issue: int) -> StoredRun | None:
-        with self.read() as connection:
+        with self.database.read() as connection:
             return runs.latest(connection, self.repository_id, issue)
 
     def is_free(self, issue: int, thread: int, reply: str = "busy") -> bool:
@@ -99,7 +106,7 @@ class EventContext:
 
     def cancel(self, run: Run, reason: str) -> None:
         with self.settling() as connection:
-            scheduling.cancel(connection, self.services.queue, run, reason)
+            scheduling.cancel(connection, self.queue, run, reason)
 
     @cached_property
     def default_head(self) -> str | None:
@@ -114,5 +121,5 @@ class EventContext:
         if self.default_head:
             entry_at, blob = partial(self.repository.entry, self.default_head), self.repository.blob
             with suppress(PolicyError):
-                return self.services.policy_in_force(lambda: find_policy(entry_at, blob))
-        return fallback or capped(Policy(), self.services.operator_policy)
+                return self.policies.in_force(lambda: find_policy(entry_at, blob))
+        return fallback or capped(Policy(), self.policies.operator)

@@ -8,7 +8,6 @@ from app.github.events import (
     CheckRequested,
     CiFinished,
     CommentCreated,
-    Event,
     InstallationRemoved,
     IssueClosed,
     IssueLabeled,
@@ -21,19 +20,15 @@ from app.handlers.comments import on_comment, within_rate
 from app.handlers.context import EventContext
 from app.handlers.conversation import Conversation
 from app.logs import redact
-from app.server.services import Services
 from app.services import scheduling
+from app.services.queue import Queue
 from app.services.scheduling import Refresh
 from app.store import runs
-from app.store.events import StoredEvent
+from app.store.database import Database
 
 
-def dispatch(services: Services, stored: StoredEvent, event: Event | Refresh) -> None:
-    if isinstance(event, InstallationRemoved):
-        _on_removal(services, event)
-        return
-    context = EventContext(services, stored, event)
-    match event:
+def dispatch(context: EventContext) -> None:
+    match event := context.event:
         case CommentCreated():
             on_comment(context, event)
         case IssueLabeled():
@@ -54,16 +49,13 @@ def dispatch(services: Services, stored: StoredEvent, event: Event | Refresh) ->
             ci.offer_repair(context, event)
 
 
-def apologise(
-    services: Services, stored: StoredEvent, event: Event | Refresh, error: Exception
-) -> None:
-    """A command that we give up on gets an answer, if GitHub will still take one."""
-    if isinstance(event, CommentCreated):
-        cause = "Proofpatch itself failed, and the server's log says how."
-        if isinstance(error, GitHubError):
-            cause = redact(str(error))
-        with suppress(GitHubError):
-            EventContext(services, stored, event).reply(event.number, "failed", cause=cause)
+def apologise(context: EventContext, event: CommentCreated, error: Exception) -> None:
+    """Answer a command that we have given up on, if GitHub will still take a comment."""
+    cause = "Proofpatch itself failed, and the server's log says how."
+    if isinstance(error, GitHubError):
+        cause = redact(str(error))
+    with suppress(GitHubError):
+        context.reply(event.number, "failed", cause=cause)
 
 
 def _on_label(context: EventContext, event: IssueLabeled) -> None:
@@ -88,10 +80,10 @@ def _on_issue_closed(context: EventContext, event: IssueClosed) -> None:
         context.cancel(active.run, ISSUE_CLOSED)
 
 
-def _on_removal(services: Services, event: InstallationRemoved) -> None:
-    with services.database.read() as connection:
+def on_uninstalled(database: Database, queue: Queue, event: InstallationRemoved) -> None:
+    with database.read() as connection:
         unfinished = [stored.run for stored in runs.unfinished(connection, event.installation_id)]
     for run in unfinished:
         if event.repository_ids is None or run.place.repository_id in event.repository_ids:
-            with services.database.write() as connection:
-                scheduling.cancel(connection, services.queue, run, "The App was uninstalled.")
+            with database.write() as connection:
+                scheduling.cancel(connection, queue, run, "The App was uninstalled.")

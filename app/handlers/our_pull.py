@@ -118,7 +118,7 @@ class OurPull:
     def authors(self) -> set[str]:
         """Everyone who asked for the change, steered the model or pushed to the branch."""
         context, number = self._context, self.pull.number
-        with context.read() as connection:
+        with context.database.read() as connection:
             pushers = witnessed.pushers(connection, context.repository_id, number)
         if not (self.our_head and self.our_head.only_ours):  # a push's webhook may be late
             commits = context.repository.pull_commits(number)
@@ -154,7 +154,7 @@ class OurPull:
     @cached_property
     def author(self) -> Run:
         """The run that last pushed."""
-        with self._context.read() as connection:
+        with self._context.database.read() as connection:
             run = runs.run_of(connection, self.proposal.run_id)
         place = self._context.place(self.proposal.issue, self.pull.number, self.pull.url)
         # A pull request that is reopened after the retention period has no run left.
@@ -183,7 +183,7 @@ class OurPull:
     @cached_property
     def _our_last_commits(self) -> list[OurCommit]:
         context = self._context
-        with context.read() as connection:
+        with context.database.read() as connection:
             return proposals.our_last_commits(connection, context.repository_id, self.pull.head_sha)
 
     @cached_property
@@ -204,7 +204,7 @@ class OurPull:
     @cached_property
     def _runs(self) -> list[Run]:
         context = self._context
-        with context.read() as connection:
+        with context.database.read() as connection:
             return runs.of_pull(
                 connection, context.repository_id, self.proposal.issue, self.pull.number
             )
@@ -247,10 +247,9 @@ class OurPull:
 
     def _cancel(self) -> None:
         assert self._active is not None
-        services = self._context.services
-        with services.database.write() as connection:
+        with self._context.database.write() as connection:
             reason = PULL_MERGED if self.state == "merged" else PULL_CLOSED
-            scheduling.cancel(connection, services.queue, self._active, reason)
+            scheduling.cancel(connection, self._context.queue, self._active, reason)
 
     def _roll_back(self) -> None:
         repository, branch, kept = self._context.repository, self.proposal.branch, None
@@ -269,7 +268,7 @@ class OurPull:
         repository.put_comment(self.proposal.issue, f"rollback:{self.pull.number}", body)
 
     def _record(self) -> None:
-        with self._context.services.database.write() as connection:
+        with self._context.database.write() as connection:
             proposals.update(
                 connection,
                 self._context.repository_id,
@@ -280,18 +279,27 @@ class OurPull:
 
     def _show_evidence(self) -> None:
         assert self.judgement is not None
-        with self._context.read() as connection:
+        with self._context.database.read() as connection:
             evidence = read_evidence(connection, self.judgement)
         if evidence:
             post_evidence(
-                self._context.services, self.judgement, pull_request_of(self.pull), evidence
+                self._context.database,
+                self._context.registration,
+                self.judgement,
+                pull_request_of(self.pull),
+                evidence,
             )
 
     def _withdraw_evidence(self) -> None:
-        withdraw_evidence(self._context.services, self.author.place, pull_request_of(self.pull))
+        context = self._context
+        with context.database.write() as connection:
+            proposals.update(
+                connection, context.repository_id, self.proposal.branch, checked_commit=""
+            )
+        withdraw_evidence(context.repository, self.pull)
 
     def _show_approval(self) -> None:
-        page = page_of(self._context.services, self.judgement or self.author)
+        page = page_of(self._context.registration.links, self.judgement or self.author)
         post_approval(
             self._context,
             self.pull.head_sha,
@@ -310,7 +318,7 @@ class OurPull:
         run = new_runs.revision(self.author, self.pull, request)
         run = run.but(threads=new_runs.threads_of(reviews, comments))
         answered = [*self.proposal.answered_reviews.split(), *(str(each.id) for each in reviews)]
-        with self._context.services.database.write() as connection:
+        with self._context.database.write() as connection:
             runs.create(connection, run)
             proposals.update(
                 connection,
@@ -321,7 +329,7 @@ class OurPull:
 
     def _verify(self) -> None:
         run = self.verification(Request(requester=self.proposal.requester))
-        with self._context.services.database.write() as connection:
+        with self._context.database.write() as connection:
             runs.create(connection, run)
 
     def _is_of_head(self, review: Review) -> bool:
@@ -332,5 +340,5 @@ class OurPull:
         )
 
     def _our_commit(self, sha: str) -> OurCommit | None:
-        with self._context.read() as connection:
+        with self._context.database.read() as connection:
             return proposals.our_commit(connection, self._context.repository_id, sha)

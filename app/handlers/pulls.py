@@ -55,9 +55,7 @@ def on_branch_rewritten(context: EventContext, event: BranchRewritten) -> None:
     numbers = [pull.number for pull in context.repository.pulls_into(event.branch) if pull.ours]
     with context.settling() as connection:
         for number in numbers:
-            scheduling.refresh(
-                connection, context.services.queue, context.place(0, number, ""), number
-            )
+            scheduling.refresh(connection, context.queue, context.place(0, number, ""), number)
 
 
 def on_check(context: EventContext, event: CheckRequested) -> None:
@@ -91,13 +89,13 @@ def _witness(context: EventContext, event: PullEvent) -> None:
     elif (
         isinstance(event, PullChanged) and event.action == "synchronize" and not event.sender_is_bot
     ):
-        with context.services.database.write() as connection:
+        with context.database.write() as connection:
             witnessed.add_pusher(connection, context.repository_id, event.number, event.sender)
 
 
 def _stand_aside(context: EventContext, commit: str) -> None:
     """A check belongs to a commit, so on one that is also ours it must keep our own answer."""
-    with context.read() as connection:
+    with context.database.read() as connection:
         if proposals.our_commit(connection, context.repository_id, commit):
             return
     sharing = context.repository.pulls_with_head(commit) if context.proposal(state="open") else []

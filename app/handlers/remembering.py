@@ -22,7 +22,7 @@ def remember(here: Conversation, lesson: str) -> None:
         return here.reply("too_many_notes", most=MAX_NOTES)
     files = files_named(lesson, paths)
     note = Note(id=0, text=lesson, author=comment.sender, url=comment.url, files=files)
-    with context.services.database.write() as connection:
+    with context.database.write() as connection:
         note_id = notes.add(connection, context.repository_id, comment.comment_id, note)
     return here.reply("remembered", note=note.but(id=note_id))
 
@@ -38,7 +38,7 @@ def forget(here: Conversation, number: str) -> None:
 
 
 def _notes(here: Conversation) -> list[Note]:
-    with here.context.read() as connection:
+    with here.context.database.read() as connection:
         return notes.of_repository(connection, here.context.repository_id)
 
 

@@ -38,13 +38,13 @@ def reviewed(context: EventContext, pull: Pull, review: Review) -> Reviewed | No
 
 def _before_release(context: EventContext, sha: str) -> str:
     """Releasing CI is a force push that moves reviews too, but it keeps the change as it was."""
-    with context.read() as connection:
+    with context.database.read() as connection:
         ours = proposals.our_commit(connection, context.repository_id, sha)
         return (ours and proposals.before_release(connection, ours)) or sha
 
 
 def _known(context: EventContext, review_id: int) -> Reviewed | None:
-    with context.read() as connection:
+    with context.database.read() as connection:
         return witnessed.reviewed(connection, context.repository_id, review_id)
 
 
@@ -55,7 +55,7 @@ def _note(
     if not (merge_base := base and context.repository.merge_base(base, commit.sha)):
         return None
     seen = Reviewed(commit.sha, merge_base, commit.tree)
-    with context.services.database.write() as connection:
+    with context.database.write() as connection:
         witnessed.set_reviewed(connection, context.repository_id, review_id, seen)
     return seen
 

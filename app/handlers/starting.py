@@ -138,7 +138,7 @@ def _revise_again(here: Conversation, ours: OurPull, unfinished: Run) -> None:
 
 
 def _last_change(here: Conversation) -> Run | None:
-    with here.context.read() as connection:
+    with here.context.database.read() as connection:
         return runs.latest_change(connection, here.context.repository_id, here.issue)
 
 

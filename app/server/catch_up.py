@@ -5,10 +5,11 @@ from datetime import UTC, datetime
 
 import structlog
 
-from app.github.app import Delivery
+from app.github.app import Delivery, GitHubApp
 from app.github.errors import GitHubRefused
-from app.server.services import Services
+from app.services.registration import Registration
 from app.store import cluster, events
+from app.store.database import Database
 
 ROUND_SECONDS = 300
 
@@ -22,26 +23,26 @@ _REFUSED_FOR_GOOD = (400, 413)
 _log = structlog.get_logger(__name__)
 
 
-def catch_up(services: Services) -> float:
+def catch_up(database: Database, registration: Registration) -> float:
     """Returns the seconds until the next round, which is soon if a redelivery is on its way."""
-    if not services.credentials.complete:
+    if not registration.credentials.complete:
         return 5
     now = time.time()
-    with services.database.write() as connection:
+    with database.write() as connection:
         cursor = float(cluster.fact(connection, "caught_up", "0"))
     since = datetime.fromtimestamp(max(cursor - _OVERLAP_SECONDS, now - _WINDOW_SECONDS), UTC)
-    missed = services.github.missed_deliveries(since)
-    with services.database.read() as connection:
+    missed = registration.github.missed_deliveries(since)
+    with database.read() as connection:
         missed = [
             delivery
             for delivery in missed
             if delivery.status_code not in _REFUSED_FOR_GOOD
             and not events.has_delivery(connection, delivery.guid)
         ]
-    asked = [each for each in missed if is_due(each, now) and _ask_for(services, each)]
+    asked = [each for each in missed if is_due(each, now) and _ask_for(registration.github, each)]
     # A redelivery can fail too, so the cursor stays at the oldest that has not been seen to arrive.
     oldest = min((delivery.delivered_at.timestamp() for delivery in missed), default=now)
-    with services.database.write() as connection:
+    with database.write() as connection:
         cluster.set_fact(connection, "caught_up", str(min(oldest, now)))
     return min([ROUND_SECONDS, *(5 * 2**delivery.attempts for delivery in asked)])
 
@@ -53,10 +54,10 @@ def is_due(delivery: Delivery, now: float) -> bool:
     return late_attempts <= 0 or age > ROUND_SECONDS << late_attempts
 
 
-def _ask_for(services: Services, delivery: Delivery) -> bool:
+def _ask_for(github: GitHubApp, delivery: Delivery) -> bool:
     _log.info("asking for a missed webhook", delivery=delivery.guid)
     try:
-        services.github.redeliver(delivery.id)
+        github.redeliver(delivery.id)
     except GitHubRefused as error:
         _log.warning("redelivery refused", delivery=delivery.guid, cause=str(error))
         return False

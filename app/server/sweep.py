@@ -2,14 +2,18 @@
 
 import shutil
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
-from app.server.services import Services
 from app.server.worker import container_label
+from app.services.queue import Queue
+from app.settings import Settings
 from app.store import cluster, events, leases, runs
+from app.store.database import Database
 from sandbox.images import ENVIRONMENT_LABEL
-from sandbox.sandboxes import OWNER_LABEL, RUN_LABEL
+from sandbox.sandboxes import OWNER_LABEL, RUN_LABEL, Docker
 
 _DAY = 86_400
 CACHE_DAYS = 14
@@ -22,40 +26,43 @@ _SCRATCH_SECONDS = 7200
 _RUNS_AT_ONCE = 20
 
 
-def sweep_containers(services: Services) -> None:
-    """Remove our containers whose run no living worker holds."""
-    engine = services.sandboxes.docker.engine
-    # Listed before the leases are read: a lease always precedes its containers.
-    containers = engine.containers({OWNER_LABEL: services.deployment})
-    with services.database.read() as connection:
-        alive = cluster.silence(connection)
-        held = {
-            container_label(each) for each in leases.in_force(connection) if each.worker in alive
-        }
-    for container, labels in containers.items():
-        if labels.get(RUN_LABEL) not in held:
-            engine.remove(container)
+@dataclass(frozen=True)
+class Sweeper:
+    settings: Settings
+    database: Database
+    queue: Queue
+    docker: Docker
+    deployment: Callable[[], str]  # returns the id on our containers and images
 
+    def sweep_containers(self) -> None:
+        """Remove our containers whose run no living worker holds."""
+        # Listed before the leases are read, since a lease is always taken before its containers.
+        containers = self.docker.engine.containers({OWNER_LABEL: self.deployment()})
+        with self.database.read() as connection:
+            alive, in_force = cluster.silence(connection), leases.in_force(connection)
+        held = {container_label(lease) for lease in in_force if lease.worker in alive}
+        for container, labels in containers.items():
+            if labels.get(RUN_LABEL) not in held:
+                self.docker.engine.remove(container)
 
-def sweep_storage(services: Services) -> None:
-    """Files go first: a full disk has no room even for a transaction that deletes."""
-    now, cache = time.time(), services.settings.data_dir / "cache"
-    idle_since = now - CACHE_DAYS * _DAY
-    _remove_older(cache, _SCRATCH, now - _SCRATCH_SECONDS)
-    _remove_older(cache, ("mirrors/*", "baselines/*"), idle_since)
+    def sweep_storage(self) -> None:
+        """Remove old files, rows and images. Files go first, as a full disk allows no commit."""
+        now, cache = time.time(), self.settings.data_dir / "cache"
+        idle_since = now - CACHE_DAYS * _DAY
+        _remove_older(cache, _SCRATCH, now - _SCRATCH_SECONDS)
+        _remove_older(cache, ("mirrors/*", "baselines/*"), idle_since)
 
-    expired, removed = now - services.settings.retention_days * _DAY, _RUNS_AT_ONCE
-    while removed == _RUNS_AT_ONCE:
-        with services.database.write() as connection:
-            removed = runs.forget_before(connection, expired, _RUNS_AT_ONCE)
-    with services.database.write() as connection:
-        events.forget_before(connection, now - EVENT_DAYS * _DAY)
-    services.queue.forget_finished(older_than=3600)
+        expired, removed = now - self.settings.retention_days * _DAY, _RUNS_AT_ONCE
+        while removed == _RUNS_AT_ONCE:
+            with self.database.write() as connection:
+                removed = runs.forget_before(connection, expired, _RUNS_AT_ONCE)
+        with self.database.write() as connection:
+            events.forget_before(connection, now - EVENT_DAYS * _DAY)
+        self.queue.forget_finished(older_than=3600)
 
-    engine = services.sandboxes.docker.engine
-    for image in engine.images(f"{ENVIRONMENT_LABEL}={services.deployment}"):
-        if image.tagged_at < idle_since:
-            engine.remove_image(image.id)
+        for image in self.docker.engine.images(f"{ENVIRONMENT_LABEL}={self.deployment()}"):
+            if image.tagged_at < idle_since:
+                self.docker.engine.remove_image(image.id)
 
 
 def _remove_older(directory: Path, patterns: tuple[str, ...], moment: float) -> None:

@@ -3,39 +3,34 @@
 import structlog
 
 from app.github.errors import GitHubError
-from app.server.services import Services
+from app.github_host.host import NOT_POSTED
 from app.services import scheduling
+from app.services.queue import Queue
+from app.services.registration import Registration
 from app.store import runs
-from app.store.runs import StoredRun
+from app.store.database import Database
 from app.store.tables import runs as runs_table
-
-# The id of a comment that GitHub refused. Only a later comment can answer a question, and none is
-# later than this, so nobody approves what they could not read.
-NOT_POSTED = 2**63
 
 _log = structlog.get_logger(__name__)
 
 
-def ask_again(services: Services) -> None:
+def ask_again(database: Database, queue: Queue, registration: Registration) -> None:
     # The text search only saves reading every waiting run.
     likely = (runs_table.c.state == "waiting", runs_table.c.body.contains(str(NOT_POSTED)))
-    with services.database.read() as connection:
+    with database.read() as connection:
         waiting = runs.find(connection, *likely)
     for stored in waiting:
+        run, question = stored.run, stored.run.question
+        if question is None or question.comment_id != NOT_POSTED:
+            continue
         try:
-            _ask_if_unlocked(services, stored)
+            if registration.repository(run.place).issue(run.place.thread).locked:
+                continue
         except GitHubError as error:
-            _log.warning("question not asked again", run=stored.run.id, cause=str(error))
-
-
-def _ask_if_unlocked(services: Services, stored: StoredRun) -> None:
-    run, question = stored.run, stored.run.question
-    if question is None or question.comment_id != NOT_POSTED:
-        return
-    if services.repository(run.place).issue(run.place.thread).locked:
-        return
-    with services.database.write() as connection:
-        current = runs.get(connection, run.id)
-        if current and current.turn == stored.turn:  # or another worker has been quicker
-            unasked = run.but(question=question.but(shown=False))
-            scheduling.resume(connection, services.queue, unasked, "waiting")
+            _log.warning("question not asked again", run=run.id, cause=str(error))
+            continue
+        with database.write() as connection:
+            current = runs.get(connection, run.id)
+            if current and current.turn == stored.turn:  # otherwise another worker has resumed it
+                unasked = run.but(question=question.but(shown=False))
+                scheduling.resume(connection, queue, unasked, "waiting")

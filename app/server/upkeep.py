@@ -9,12 +9,12 @@ from functools import partial
 import structlog
 
 from app.server.catch_up import ROUND_SECONDS, catch_up
-from app.server.services import Services
-from app.server.sweep import sweep_containers, sweep_storage
+from app.server.sweep import Sweeper
 from app.server.unposted import ask_again
 from app.server.worker import Worker
 from app.services import scheduling
 from app.services.outages import DATABASE_OUTAGES, MAX_CRASHES, OUTAGES
+from app.services.registration import Registration
 from app.store import cluster, events, leases, runs
 from templates.wording import duration
 
@@ -27,11 +27,15 @@ _log = structlog.get_logger(__name__)
 
 
 class Upkeep:
-    def __init__(self, services: Services, worker: Worker) -> None:
-        self._services = services
-        self._database = services.database
+    def __init__(
+        self, worker: Worker, registration: Registration, sweeper: Sweeper, takeover_seconds: float
+    ) -> None:
         self._worker = worker
-        self._patience = services.settings.takeover_seconds
+        self._database = worker.database
+        self._queue = worker.queue
+        self._registration = registration
+        self._sweeper = sweeper
+        self._takeover_seconds = takeover_seconds
         self._stopping = threading.Event()
         self._threads: list[threading.Thread] = []
         self._last_beat: float | None = None
@@ -40,17 +44,17 @@ class Upkeep:
 
     def start(self) -> None:
         """Each chore has a thread, so that a slow GitHub cannot delay a heartbeat or a cancel."""
-        beat = min(self._patience / 6, 5)
+        beat = min(self._takeover_seconds / 6, 5)
         chores: list[tuple[Chore, float]] = [
             (self.stop_cancelled_runs, 0.3),
             (self.beat, beat),
             (self.take_over, beat),
             (self.rescue, beat * 3),
             (self.expire_waits, 5),
-            (partial(ask_again, self._services), 30),
-            (partial(catch_up, self._services), ROUND_SECONDS),
+            (partial(ask_again, self._database, self._queue, self._registration), 30),
+            (partial(catch_up, self._database, self._registration), ROUND_SECONDS),
             (self.sweep_if_due, beat),
-            (partial(sweep_storage, self._services), 3600),
+            (self._sweeper.sweep_storage, 3600),
         ]
         for chore, seconds in chores:
             thread = threading.Thread(target=self._repeat, args=(chore, seconds), daemon=True)
@@ -80,14 +84,14 @@ class Upkeep:
         with self._database.write() as connection:
             cluster.beat(connection, self._worker.name)
         if self._was_cut_off():
-            self._judge_from = time.monotonic() + self._patience
+            self._judge_from = time.monotonic() + self._takeover_seconds
         self._last_beat = time.monotonic()
 
     def take_over(self) -> None:
         # On SQLite we hold the only-server lock, so any other worker is dead already.
-        alone, queue = self._database.file is not None, self._services.queue
+        alone = self._database.file is not None
         # Read before the heartbeats: a worker beats before it takes a job.
-        holders = queue.holders()
+        holders = self._queue.holders()
         with self._database.read() as connection:
             silence = cluster.silence(connection)
         # Whatever silenced us may have silenced the others, so they get time to be heard.
@@ -95,27 +99,26 @@ class Upkeep:
         if self._worker.draining.is_set() or (unsure and not alone):
             return
         for name in (holders | silence.keys()) - {self._worker.name}:
-            if alone or name not in silence or silence[name] > self._patience:
+            if alone or name not in silence or silence[name] > self._takeover_seconds:
                 _log.info("taking over", worker=name)
-                queue.take_over(name)
+                self._queue.take_over(name)
                 with self._database.write() as connection:
                     cluster.bury(connection, name)
                 self._next_sweep = 0
 
     def rescue(self) -> None:
         """Our tables are the truth: whatever in them has lost its job gets a new one."""
-        queue = self._services.queue
-        queue.release_stuck(self._worker.name)
+        self._queue.release_stuck(self._worker.name)
         # Read before the jobs: a row and its job are committed together.
         with self._database.read() as connection:
             inboxes, moving = events.repositories_pending(connection), leases.moving(connection)
         if not inboxes and not moving:
             return
-        live = queue.live_jobs()
+        live = self._queue.live_jobs()
         inboxes |= {run.repository_id for run in moving if run.state == "new"}
         for repository_id in inboxes - live.inboxes:
             with self._database.write() as connection:
-                queue.add_events(connection, repository_id)
+                self._queue.add_events(connection, repository_id)
         for run in moving:
             if run.state != "new" and not live.drive(run.id, run.turn):
                 self._requeue(run.id, run.turn, run.repository_id, run.crashes)
@@ -127,13 +130,13 @@ class Upkeep:
             wait = duration(stored.run.policy.approval.expires_hours * 3600)
             ended = stored.run.ended("cancelled", f"Nobody answered within {wait}.")
             with self._database.write() as connection:
-                scheduling.resume(connection, self._services.queue, ended, "waiting")
+                scheduling.resume(connection, self._queue, ended, "waiting")
 
     def sweep_if_due(self) -> None:
         """Every minute, and straight after a takeover."""
         if time.monotonic() >= self._next_sweep:
             self._next_sweep = time.monotonic() + _SWEEP_SECONDS
-            sweep_containers(self._services)
+            self._sweeper.sweep_containers()
 
     def _requeue(self, run_id: str, turn: int, repository_id: int, crashes: int) -> None:
         with self._database.write() as connection:
@@ -143,11 +146,11 @@ class Upkeep:
             if crashes >= 2 * MAX_CRASHES:  # no worker can even begin to end it
                 leases.abandon(connection, run_id)
             elif fresh := leases.next_turn(connection, run_id, ("queued", "running")):
-                self._services.queue.add_run(connection, repository_id, run_id, fresh)
+                self._queue.add_run(connection, repository_id, run_id, fresh)
 
     def _was_cut_off(self) -> bool:
         last = self._last_beat
-        return last is not None and time.monotonic() - last > self._patience / 2
+        return last is not None and time.monotonic() - last > self._takeover_seconds / 2
 
     def _repeat(self, chore: Chore, seconds: float) -> None:
         while not self._stopping.is_set():

@@ -2,9 +2,9 @@
 
 import threading
 import time
+from collections.abc import Callable
 from contextlib import closing
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
 import structlog
@@ -12,32 +12,36 @@ import structlog
 from app.github.errors import GitHubRefused
 from app.github_host.advice import cancelled, with_advice
 from app.github_host.host import GitHubHost
-from app.github_host.related import open_related
 from app.logs import redact
-from app.network_tools.tools import outside_tools
 from app.runs.pipeline import Pipeline
 from app.runs.resources import Resources
-from app.runs.run import Run
-from app.server.services import Services
+from app.runs.run import Place, Run
 from app.services import scheduling
+from app.services.mirrors import Mirrors
 from app.services.outages import DATABASE_OUTAGES, MAX_CRASHES, OUTAGES, may_be_damage, pause_after
+from app.services.queue import Queue
 from app.store import leases, runs
+from app.store.database import Database
 from app.store.leases import Lease, Superseded
 from app.store.records import StoredRecords
 from app.store.runs import StoredRun
 from sandbox.errors import Cancelled, FetchFailed
-from verifier.baseline import DirectoryBaselines
 
-_DAY = 86_400
 _DAMAGED = "The server's copy of the repository was damaged."
 _log = structlog.get_logger(__name__)
 
 
+@dataclass
 class Worker:
-    def __init__(self, services: Services, name: str) -> None:
-        self._services = services
-        self._database = services.database
-        self.name = name
+    name: str
+    database: Database
+    queue: Queue
+    mirrors: Mirrors
+    open_host: Callable[[StoredRecords, Place, threading.Event], GitHubHost]
+    resources: Callable[[Run, str, threading.Event], Resources]
+    outage_seconds: float
+
+    def __post_init__(self) -> None:
         self.draining = threading.Event()
         # Setting a run's event stops its container, its fetch and its wait for the model.
         self.active: dict[Lease, threading.Event] = {}
@@ -63,12 +67,12 @@ class Worker:
                 return
 
     def stop_all(self) -> None:
-        self._services.mirrors.stop_fetching()
+        self.mirrors.stop_fetching()
         for stop in list(self.active.values()):
             stop.set()
 
     def _take(self, lease: Lease) -> None:
-        with self._database.write() as connection:
+        with self.database.write() as connection:
             stored = leases.claim(connection, lease)
         if stored is None:
             return
@@ -87,10 +91,10 @@ class Worker:
         if stored.crashes >= MAX_CRASHES:
             run = _given_up(run, f"The server went down {stored.crashes} times during this run.")
             self._save(lease, run)
-        records = StoredRecords(self._database, lease)
+        records, stop = StoredRecords(self.database, lease), self.active[lease]
         with (
-            closing(GitHubHost(self._services, records, run.place, self.active[lease])) as host,
-            Pipeline(host, records, self._resources(lease, run)) as pipeline,
+            closing(self.open_host(records, run.place, stop)) as host,
+            Pipeline(host, records, self.resources(run, container_label(lease), stop)) as pipeline,
         ):
             while run.stage != "done" and not self.draining.is_set():
                 if cancel_reason and pipeline.may_cancel(run):
@@ -102,28 +106,28 @@ class Worker:
                     host.show_progress(run)
                     before, run = run, with_advice(pipeline.advance(run))
                     failed = not before.ending and run.ending and run.ending.outcome == "error"
-                    if failed and self._services.mirrors.repair(run.place.repository_id, began):
+                    if failed and self.mirrors.repair(run.place.repository_id, began):
                         raise FetchFailed(_DAMAGED)
                 cancel_reason = self._save(lease, run)
         self._put_down(lease, run)
 
     def _save(self, lease: Lease, run: Run) -> str | None:
-        with self._database.write() as connection:
+        with self.database.write() as connection:
             return leases.save(connection, lease, run)
 
     def _recover(self, lease: Lease, error: Exception, began: float) -> None:
         """Carry on from the last saved state: later, or with an ending that names the cause."""
-        with self._database.read() as connection:
+        with self.database.read() as connection:
             stored = runs.get(connection, lease.run_id)
         if stored is None:
             raise Superseded(lease.run_id)
         run = stored.run
         if isinstance(error, Cancelled):
             return self._put_down(lease, run)
-        if may_be_damage(error) and self._services.mirrors.repair(run.place.repository_id, began):
+        if may_be_damage(error) and self.mirrors.repair(run.place.repository_id, began):
             error = FetchFailed(_DAMAGED)
         if isinstance(error, OUTAGES):
-            pause = pause_after(error, stored.outages, self._services.settings.outage_seconds)
+            pause = pause_after(error, stored.outages, self.outage_seconds)
             if pause is not None:
                 _log.warning("outage", cause=str(error), retry_in=pause)
                 return self._put_down(lease, run, pause)
@@ -137,12 +141,11 @@ class Worker:
         return self._put_down(lease, run)
 
     def _put_down(self, lease: Lease, run: Run, pause: float = 0) -> None:
-        queue = self._services.queue
-        with self._database.write() as connection:
+        with self.database.write() as connection:
             if run.stage == "done":
                 leases.finish(connection, lease, run)
                 if run.pull and run.pull.ours:
-                    scheduling.refresh(connection, queue, run.place, run.pull.number)
+                    scheduling.refresh(connection, self.queue, run.place, run.pull.number)
                 _log.info("run finished", outcome=run.ending and run.ending.outcome)
                 return
             cancelling = leases.count_outage(connection, lease, bool(pause)) and run.cancellable
@@ -151,36 +154,9 @@ class Worker:
                 leases.update(connection, lease, state="waiting", expires_at=expires_at)
             elif turn := leases.next_turn(connection, run.id, ("running",), run):
                 if (cancelling or run.ending) and not pause:
-                    queue.add_ending(connection, run.id, turn)
+                    self.queue.add_ending(connection, run.id, turn)
                 else:
-                    queue.add_run(connection, run.place.repository_id, run.id, turn, pause)
-
-    def _resources(self, lease: Lease, run: Run) -> Resources:
-        services, repository_id = self._services, run.place.repository_id
-
-        def spent_today() -> float:
-            with self._database.read() as connection:
-                return runs.dollars_since(connection, repository_id, time.time() - _DAY)
-
-        sandboxes = replace(
-            services.sandboxes,
-            scope=services.image_scope or f"{services.deployment}/{repository_id}",
-            owner=services.deployment,
-            run=container_label(lease),
-            cancelled=self.active[lease],
-        )
-        return Resources(
-            sandboxes=sandboxes,
-            models=services.models,
-            baselines=DirectoryBaselines(services.settings.data_dir / "cache" / "baselines"),
-            outside=lambda policy: outside_tools(
-                policy.tools,
-                partial(open_related, services, run, self.active[lease]),
-                services.mcp_servers,
-            ),
-            spent_today=spent_today,
-            signing_key=services.signing_key,
-        )
+                    self.queue.add_run(connection, run.place.repository_id, run.id, turn, pause)
 
 
 def container_label(lease: Lease) -> str:

@@ -11,9 +11,10 @@ from starlette.requests import Request
 
 from app.keys import derive
 from app.links import Scope
-from app.server.services import NotSetUp, Services
-from app.settings import PREFIX
+from app.services.registration import NotSetUp, Registration
+from app.settings import PREFIX, Settings
 from app.store import sessions
+from app.store.database import Database
 
 COOKIE = "proofpatch_operator"
 SESSION_SECONDS = 12 * 3600
@@ -31,9 +32,10 @@ class _Session(NamedTuple):
 class Access:
     """Checking a cookie reads the database, so do it off the event loop."""
 
-    def __init__(self, services: Services) -> None:
-        self._services = services
-        token = services.settings.operator_token
+    def __init__(self, settings: Settings, database: Database, registration: Registration) -> None:
+        self._database = database
+        self._registration = registration
+        token = settings.operator_token
         self._token = token.get_secret_value().strip() if token else ""
         # Changing the token ends every session.
         self._session_secret = derive(self._token.encode(errors="replace"), "operator session")
@@ -52,7 +54,7 @@ class Access:
     def end_session(self, request: Request) -> None:
         """From now on, every process refuses the request's cookie and any copy of it."""
         if session := self._session(request):
-            with self._services.database.write() as connection:
+            with self._database.write() as connection:
                 # The margin is for a process whose clock is behind, and so still takes the cookie.
                 sessions.forget_expired(connection, before=time.time() - SESSION_SECONDS)
                 sessions.end(connection, session.id, session.expires_at)
@@ -66,7 +68,7 @@ class Access:
         session = self._session(request)
         if session is None:
             return False
-        with self._services.database.read() as connection:
+        with self._database.read() as connection:
             return not sessions.has_ended(connection, session.id)
 
     def require_operator(self, request: Request) -> None:
@@ -81,7 +83,7 @@ class Access:
         if self.is_operator(request):
             return "trace"
         try:
-            links = self._services.links
+            links = self._registration.links
         except NotSetUp:
             return None
         return links.scope_of(request.path_params["id"], request.query_params.get("key", ""))

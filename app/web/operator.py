@@ -1,6 +1,7 @@
 """The operator's view, and signing in to it."""
 
 import time
+from dataclasses import dataclass
 from typing import get_args
 from urllib.parse import urlencode
 
@@ -9,8 +10,9 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
 from app.runs.run import RunOutcome
-from app.server.services import Services
+from app.services.registration import Registration
 from app.store import overview
+from app.store.database import Database
 from app.store.runs import RunState
 from app.web.access import COOKIE, SESSION_SECONDS, Access
 from app.web.responses import page, read_form
@@ -20,24 +22,25 @@ from verifier.evidence.document import Level, Verdict
 _CHOICES = {"state": RunState, "outcome": RunOutcome, "verdict": Verdict, "level": Level}
 
 
+@dataclass(frozen=True)
 class OperatorPages:
-    def __init__(self, services: Services, access: Access, threads: Threads) -> None:
-        self._services = services
-        self._access = access
-        self._threads = threads
+    database: Database
+    registration: Registration
+    access: Access
+    threads: Threads
 
     def routes(self) -> list[Route]:
         return [
-            Route("/", self._threads.endpoint(self.show)),
+            Route("/", self.threads.endpoint(self.show)),
             Route("/sign-in", self.sign_in, methods=["POST"]),
-            Route("/sign-out", self._threads.endpoint(self.sign_out), methods=["POST"]),
+            Route("/sign-out", self.threads.endpoint(self.sign_out), methods=["POST"]),
         ]
 
     def show(self, request: Request) -> Response:
-        if not self._access.is_operator(request):
+        if not self.access.is_operator(request):
             return self._sign_in_form(request, refused=False)
         query = overview.parse_query(dict(request.query_params))
-        with self._services.database.read() as connection:
+        with self.database.read() as connection:
             listed = overview.list_runs(connection, query)
             statistics = overview.statistics(connection, time.time())
         kept = query.model_dump(exclude_defaults=True, exclude={"before"})
@@ -55,29 +58,30 @@ class OperatorPages:
 
     async def sign_in(self, request: Request) -> Response:
         form = await read_form(request)
-        if not self._access.accepts(form.get("token", "")):
-            return await self._threads.run(lambda: self._sign_in_form(request, refused=True))
+        if not self.access.accepts(form.get("token", "")):
+            return await self.threads.run(lambda: self._sign_in_form(request, refused=True))
         response = RedirectResponse("./", 303)
         # Behind a proxy that ends TLS, the request itself may look like plain HTTP.
-        public_host = (self._services.public_url or "").startswith(f"https://{request.url.netloc}")
+        public_url = self.registration.public_url or ""
         response.set_cookie(
             COOKIE,
-            self._access.new_session(),
+            self.access.new_session(),
             max_age=SESSION_SECONDS,
             httponly=True,
-            secure=request.url.scheme == "https" or public_host,
+            secure=request.url.scheme == "https"
+            or public_url.startswith(f"https://{request.url.netloc}"),
         )
         return response
 
     def sign_out(self, request: Request) -> Response:
         """If the database fails, the browser keeps its cookie, so that it can try again."""
-        self._access.end_session(request)
+        self.access.end_session(request)
         response = RedirectResponse("./", 303)
         response.delete_cookie(COOKIE)
         return response
 
     def _sign_in_form(self, request: Request, *, refused: bool) -> Response:
-        is_open = self._access.has_operator
+        is_open = self.access.has_operator
         response = page(request, "sign_in", 401 if is_open else 403, open=is_open, refused=refused)
         if is_open:
             response.headers["WWW-Authenticate"] = "Bearer"

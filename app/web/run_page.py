@@ -4,6 +4,7 @@ import asyncio
 import threading
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from dataclasses import dataclass
 from urllib.parse import urlencode
 
 import sqlalchemy as sa
@@ -33,17 +34,15 @@ class BadLink(Exception):
     """Forged, expired or for a run that is not stored. The answer never says which."""
 
 
+@dataclass(frozen=True)
 class RunPages:
-    def __init__(
-        self, database: Database, access: Access, threads: Threads, stopping: threading.Event
-    ) -> None:
-        self._database = database
-        self._access = access
-        self._threads = threads
-        self._stopping = stopping
+    database: Database
+    access: Access
+    threads: Threads
+    stopping: threading.Event
 
     def routes(self) -> list[Route]:
-        in_thread = self._threads.endpoint
+        in_thread = self.threads.endpoint
         return [
             Route("/runs/{id}", in_thread(self.show)),
             Route("/runs/{id}/events", in_thread(self.follow)),
@@ -53,7 +52,7 @@ class RunPages:
 
     def show(self, request: Request) -> Response:
         scope, query, trace = self._scope(request), _query(request), Trace()
-        with self._database.read() as connection:
+        with self.database.read() as connection:
             summary, run = _find(connection, request)
             regions = read_regions(connection, summary, run, scope, query)
             if scope == "trace":
@@ -69,30 +68,30 @@ class RunPages:
             regions=regions,
             items=trace.items,
             after=trace.seq,
-            operator=self._access.is_operator(request),
+            operator=self.access.is_operator(request),
         )
 
     def follow(self, request: Request) -> Response:
         from sse_starlette import EventSourceResponse
 
-        if self._stopping.is_set():
+        if self.stopping.is_set():
             raise HTTPException(503, "The server is stopping.")
         scope = self._scope(request)
-        with self._database.read() as connection:
+        with self.database.read() as connection:
             _, run = _find(connection, request)
         after = request.headers.get("last-event-id") or request.query_params.get("after", "")
         follower = Follower(run.id, scope, _query(request), entry_number(after))
 
         def news() -> list[Event]:
-            if self._access.scope(request) != scope:
+            if self.access.scope(request) != scope:
                 return [{"event": "expired", "data": "expired"}, END]
-            with self._database.read() as connection:
+            with self.database.read() as connection:
                 return follower.news(connection)
 
         async def events() -> AsyncIterator[Event]:
             with suppress(*DATABASE_OUTAGES):  # the browser reconnects, and resumes
-                while not self._stopping.is_set():
-                    for event in await self._threads.run(news):
+                while not self.stopping.is_set():
+                    for event in await self.threads.run(news):
                         yield event
                         if event is END:
                             return
@@ -102,21 +101,21 @@ class RunPages:
 
     def patch(self, request: Request) -> Response:
         scope = self._scope(request)
-        with self._database.read() as connection:
+        with self.database.read() as connection:
             _, run = _find(connection, request)
             patch = read_candidate(connection, run, scope).patch
         return _download(patch, f"proofpatch-{run.id}.patch")
 
     def bundle(self, request: Request) -> Response:
         scope = self._scope(request)
-        with self._database.read() as connection:
+        with self.database.read() as connection:
             _, run = _find(connection, request)
             signed = read_candidate(connection, run, scope).signed
             bundle = read_document(connection, run.id, bundle_name(run)) if signed else None
         return _download(bundle, f"proofpatch-{run.id}.bundle.json")
 
     def _scope(self, request: Request) -> Scope:
-        if scope := self._access.scope(request):
+        if scope := self.access.scope(request):
             return scope
         raise BadLink
 

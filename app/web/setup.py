@@ -19,7 +19,8 @@ from starlette.routing import Route
 from app.github.errors import GitHubError
 from app.github.manifest import EVENTS, PERMISSIONS, AppCredentials, convert_manifest
 from app.keys import Credentials, derive
-from app.server.services import Services
+from app.services.registration import Registration
+from app.settings import Settings
 from app.web.access import same_secret
 from app.web.public_address import address_problem
 from app.web.responses import content_policy, page, read_form
@@ -52,10 +53,10 @@ def build_manifest(public_url: str, browser_url: str) -> dict[str, Any]:
 
 
 class Setup:
-    def __init__(self, services: Services, key: str | None) -> None:
+    def __init__(self, settings: Settings, registration: Registration, key: str | None) -> None:
         """With no key, set-up is closed."""
-        self._services = services
-        self._settings = services.settings
+        self._settings = settings
+        self._registration = registration
         self._key = key or ""
         self._state_secret = derive(self._key.encode(), "set-up")
         self._claiming = threading.Lock()
@@ -96,7 +97,7 @@ class Setup:
 
     @property
     def _open(self) -> bool:
-        return bool(self._key) and needs_setup(self._services.credentials)
+        return bool(self._key) and needs_setup(self._registration.credentials)
 
     def _refusal(self, request: Request, key: str) -> Response | None:
         if not self._open:
@@ -164,8 +165,9 @@ class Setup:
 
     def _register(self, request: Request, app: AppCredentials, address: str) -> Response:
         secret = app.webhook_secret or secrets.token_hex(32)
+        credentials = Credentials(str(app.app_id), app.private_key, secret, address)
         try:
-            self._services.register(Credentials(str(app.app_id), app.private_key, secret, address))
+            self._registration.register(credentials)
         except OSError as error:
             return _stopped(request, 500, "storage", f"{error.filename}: {error.strerror}.")
         _log.info("the App is set up", app=app.slug, owner=app.owner)

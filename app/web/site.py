@@ -11,8 +11,11 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from app.server.services import NotSetUp, Services
 from app.services.outages import DATABASE_OUTAGES
+from app.services.queue import Queue
+from app.services.registration import NotSetUp, Registration
+from app.settings import Settings
+from app.store.database import Database
 from app.store.overview import BadQuery
 from app.web.access import Access
 from app.web.api import api_routes
@@ -29,26 +32,32 @@ _log = structlog.get_logger(__name__)
 
 
 def build_site(
-    services: Services, setup_key: str | None = None, stopping: threading.Event | None = None
+    settings: Settings,
+    database: Database,
+    queue: Queue,
+    registration: Registration,
+    setup_key: str | None = None,
+    stopping: threading.Event | None = None,
 ) -> Starlette:
     """`setup_key` opens /setup while there is no App. `stopping` ends the pages' live streams."""
-    access, threads, database = Access(services), Threads(), services.database
+    access, threads = Access(settings, database, registration), Threads()
 
     def signing_key(_: Request) -> Response:
         try:
-            return Response(public_pem(services.signing_key), media_type="text/plain")
+            return Response(public_pem(registration.signing_key), media_type="text/plain")
         except NotSetUp:
             raise HTTPException(404, "There is no signing key until the App is set up.") from None
 
     routes = monitoring_routes(database, access, threads)
-    if services.settings.role != "worker":
+    if settings.role != "worker":
+        webhooks = WebhookReceiver(settings, database, queue, registration)
         routes = [
-            Route("/webhook", WebhookReceiver(services).receive, methods=["POST"]),
+            Route("/webhook", webhooks.receive, methods=["POST"]),
             *routes,
             *RunPages(database, access, threads, stopping or threading.Event()).routes(),
-            *OperatorPages(services, access, threads).routes(),
+            *OperatorPages(database, registration, access, threads).routes(),
             *api_routes(database, access, threads),
-            *Setup(services, setup_key).routes(),
+            *Setup(settings, registration, setup_key).routes(),
             Route("/signing-key.pem", signing_key),
             Route("/static/{name}", asset),
         ]

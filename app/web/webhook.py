@@ -5,6 +5,7 @@ import hashlib
 import hmac
 import json
 from contextlib import suppress
+from dataclasses import dataclass
 from urllib.parse import parse_qs
 
 import structlog
@@ -13,9 +14,12 @@ from starlette.responses import JSONResponse
 
 from app.github.commands import may_hold_command
 from app.github.events import CommentCreated, Event, InstallationRemoved, parse_event
-from app.server.services import Services
 from app.services.outages import DATABASE_OUTAGES
+from app.services.queue import Queue
+from app.services.registration import Registration
+from app.settings import Settings
 from app.store import events
+from app.store.database import Database
 from app.store.events import Arrival
 
 # GitHub sends nothing larger, and its deepest payload has fewer than ten levels.
@@ -33,15 +37,18 @@ class Unparsable(Exception):
     """The message says what is wrong with the body."""
 
 
+@dataclass(frozen=True)
 class WebhookReceiver:
-    def __init__(self, services: Services) -> None:
-        self._services = services
+    settings: Settings
+    database: Database
+    queue: Queue
+    registration: Registration
 
     async def receive(self, request: Request) -> JSONResponse:
         body = await _read_body(request)
         if body is None:
             return _answer(413, f"The body is over {MAX_BYTES // 2**20} MB.")
-        secret = self._services.credentials.webhook_secret
+        secret = self.registration.credentials.webhook_secret
         if not secret:
             return _answer(401, "This server has no webhook secret, so it accepts no webhook.")
         if not is_signed(secret, body, request.headers.get("x-hub-signature-256", "")):
@@ -69,14 +76,14 @@ class WebhookReceiver:
             event.sender_is_bot or not may_hold_command(event.text)
         ):
             return False
-        return self._services.settings.serves(event.repository)
+        return self.settings.serves(event.repository)
 
     def _store(self, arrival: Arrival) -> bool:
         """Store the event together with a job to handle it. Returns False for a duplicate."""
-        with self._services.database.write() as connection:
+        with self.database.write() as connection:
             [new] = events.add(connection, arrival)
             if new:
-                self._services.queue.add_events(connection, arrival.repository_id)
+                self.queue.add_events(connection, arrival.repository_id)
         return new
 
 

@@ -106,7 +106,7 @@ def measure_case(world, case, out):
     upstream, regression = (
         out / "candidates" / f"{name}.patch" for name in ("upstream", "regression")
     )
-    world.services.fixed_policy = parse_policy((out / "proofpatch.yml").read_bytes())
+    world.services.policies.fixed = parse_policy((out / "proofpatch.yml").read_bytes())
     project = world.project(out / "repo")
 
     run, _ = fix(world, project, case, upstream)

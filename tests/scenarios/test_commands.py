@@ -11,8 +11,9 @@ GIVES_UP = finish("no_change", "Nothing to do.")
 
 
 def change_settings(world, monkeypatch, **changes):
-    settings = world.services.settings.model_copy(update=changes)
-    monkeypatch.setattr(world.services, "settings", settings)
+    """Change them in place, since the server's parts all hold the same frozen object."""
+    for name, value in changes.items():
+        monkeypatch.setitem(vars(world.services.settings), name, value)
 
 
 def test_only_a_writers_own_new_words_are_a_command(world, handbook):

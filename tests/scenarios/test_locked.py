@@ -44,12 +44,12 @@ def test_a_question_that_was_refused_counts_only_once_it_has_been_asked(stage):
     project = stage.handbook(ASKS)
     project.lock(1)
     project.say(1, "/agent fix")
-    ask_again(stage.services)
+    ask_again(stage.services.database, stage.services.queue, stage.services.registration)
     assert project.say(1, "/agent approve") == []
     assert project.run().waiting
 
     project.unlock(1)
-    ask_again(stage.services)
+    ask_again(stage.services.database, stage.services.queue, stage.services.registration)
     assert "**This plan needs approval.**" in project.news(1)[-1]
 
     project.lock(1)

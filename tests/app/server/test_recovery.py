@@ -60,17 +60,17 @@ def redelivered(hub):
 def test_the_cursor_stays_at_a_delivery_whose_redelivery_failed(hub, hosted, services):
     missed, *_ = missed_long_ago(hub, hosted, 0, 202, 400, 413)
     for rounds in (1, 2):
-        assert catch_up(services) < ROUND_SECONDS
+        assert catch_up(services.database, services.registration) < ROUND_SECONDS
         assert redelivered(hub) == [missed] * rounds
     hub.webhooks.deliveries[-1] = replace(hub.webhooks.deliveries[-1], status_code=202)
-    assert catch_up(services) == ROUND_SECONDS
+    assert catch_up(services.database, services.registration) == ROUND_SECONDS
     assert len(redelivered(hub)) == 2
 
 
 def test_one_refused_redelivery_does_not_stop_the_rest(hub, hosted, services):
     _, second = missed_long_ago(hub, hosted, 503, 401)
     hub.faults.fail("POST", "/attempts", 422)
-    catch_up(services)
+    catch_up(services.database, services.registration)
     assert redelivered(hub) == [second]
 
 
@@ -100,7 +100,7 @@ def test_how_long_an_outage_is_waited_for(error, earlier, pause):
 
 def fetched(services, hosted):
     checkpoint, head = services.mirrors.open(hosted.id), hosted.branches()["main"]
-    repository = services.github.repository(hosted.installation_id, hosted.id)
+    repository = services.registration.github.repository(hosted.installation_id, hosted.id)
     services.mirrors.fetch(checkpoint, repository, head)
     return checkpoint, head
 
@@ -148,7 +148,7 @@ def test_a_fetch_that_was_cut_short_is_finished(services, hosted):
 def test_a_repository_over_the_limit_is_refused_before_it_is_fetched(
     hub, services, hosted, monkeypatch
 ):
-    repository = services.github.repository(hosted.installation_id, hosted.id)
+    repository = services.registration.github.repository(hosted.installation_id, hosted.id)
     huge = replace(repository.info(), size_kb=3000 * 1024)
     monkeypatch.setattr(repository, "info", lambda: huge)
     with pytest.raises(TooLarge, match="is 3,000 MB, and this server's limit is 2,048 MB"):

@@ -12,7 +12,6 @@ from sqlalchemy.exc import IntegrityError
 from app.runs.run import Place, PullRequest, Request, Run
 from app.server.backend import Backend
 from app.server.services import Services
-from app.server.sweep import sweep_storage
 from app.settings import load_settings
 from app.store import cluster, events, leases, proposals, runs, sessions, tables
 from app.store.database import Database, DatabaseRefused
@@ -154,7 +153,8 @@ def test_the_sweep_applies_retention_and_spares_what_is_needed(settings, monkeyp
         connection.execute(tables.documents.insert().values(run_id=run.id, name="a", data=b""))
         return run
 
-    with Backend(services).running():
+    backend = Backend(services)
+    with backend.running():
         with services.database.write() as connection:
             for issue in range(25):
                 finished(connection, issue, 91)
@@ -168,7 +168,7 @@ def test_the_sweep_applies_retention_and_spares_what_is_needed(settings, monkeyp
                 events.add(connection, events.Arrival(name, name, 1, name))
                 change = tables.events.update().filter_by(body=name)
                 connection.execute(change.values(handled_at=handled_at))
-        sweep_storage(services)
+        backend.sweeper.sweep_storage()
         with services.database.read() as connection:
             left = {stored.run.id for stored in runs.find(connection)}
             documents = connection.execute(tables.documents.select()).all()

@@ -23,14 +23,16 @@ class Site:
     def __init__(self, services, setup_key):
         self.services = services
         self.stopping = threading.Event()
-        self.app = build_site(services, setup_key, self.stopping)
+        parts = services.settings, services.database, services.queue, services.registration
+        self.app = build_site(*parts, setup_key, self.stopping)
         self.store = Store(services.database)
         self.token = TOKEN
         self.visitor = TestClient(self.app, headers={"Accept": "text/html"})
         self.operator = TestClient(self.app, headers={"Authorization": f"Bearer {TOKEN}"})
 
     def link(self, run, scope, below="", issued_at=None):
-        key = self.services.links.to_run(run.id, scope, issued_at or time.time()).split("=")[1]
+        links = self.services.registration.links
+        key = links.to_run(run.id, scope, issued_at or time.time()).split("=")[1]
         return f"/runs/{run.id}{below}?key={key}"
 
     @contextmanager

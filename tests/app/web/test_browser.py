@@ -95,7 +95,7 @@ def test_a_run_is_followed_live_from_its_comments_link(new_tab, server):
     assert reader.evaluate("document.documentElement.scrollWidth") <= 360
     with reader.expect_download() as download:
         reader.get_by_role("link", name="Download the signed evidence").click()
-    key = server.services.signing_key.public_key()
+    key = server.services.registration.signing_key.public_key()
     assert check(download.value.path().read_bytes(), key).evidence.verdict == "proven"
 
     operator.locator("#file-1 summary").click()

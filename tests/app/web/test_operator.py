@@ -213,7 +213,7 @@ def test_a_worker_serves_only_health_and_metrics(make_site):
 
 def test_the_public_key_is_public_once_there_is_one(site, make_site):
     served = load_public_key(site.visitor.get("/signing-key.pem").content)
-    assert served == site.services.signing_key.public_key()
+    assert served == site.services.registration.signing_key.public_key()
     assert make_site(setup_key="k").visitor.get("/signing-key.pem").status_code == 404
 
 

@@ -122,7 +122,7 @@ def test_nobody_without_the_link_can_claim_the_server(unclaimed, make_site, hub)
     for state in ("", KEY, callback["state"][0][:-3], another_servers):
         answer = site.visitor.get("/setup/callback", params=callback | {"state": state})
         assert answer.status_code == 403
-    assert site.services.credentials.app_id is None
+    assert site.services.registration.credentials.app_id is None
     assert site.visitor.get("/setup/callback", params=callback).status_code == 200
 
 
@@ -134,7 +134,7 @@ def test_set_up_stores_the_credentials_and_closes(unclaimed, hub):
     assert hub.webhook_secret not in done.text
     stored = read_credentials(site.services.settings)
     assert (stored.private_key, stored.webhook_secret) == (hub.private_key, hub.webhook_secret)
-    assert site.services.links.public_url == ADDRESS
+    assert site.services.registration.links.public_url == ADDRESS
     again = [site.visitor.get(second), site.visitor.get(f"/setup?key={KEY}"), review(site)]
     assert [answer.status_code for answer in again] == [410] * 3
 
@@ -149,7 +149,7 @@ def test_a_missing_webhook_secret_is_made_and_shown_once(unclaimed, hub):
     hub.app.webhook_secret = None
     done = site.visitor.get(create_app(site, hub))
     shown = re.search(r'id="webhook-secret">(\w{64})<', done.text)[1]
-    assert site.services.credentials.webhook_secret == shown
+    assert site.services.registration.credentials.webhook_secret == shown
 
 
 def test_a_secret_in_the_settings_is_asked_for_and_never_shown(unclaimed, hub):

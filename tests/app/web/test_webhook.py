@@ -77,9 +77,10 @@ def receiver(tmp_path_factory):
     given = {"webhook_secret": SECRET, "allowed_owners": "acme", "drain_seconds": 0}
     services = Services(load_settings(data_dir=tmp_path_factory.mktemp("data"), **given))
     backend, listener = Backend(services), listen("127.0.0.1", 0)
+    site = build_site(services.settings, services.database, services.queue, services.registration)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(backend.upkeep, "start", lambda: None)
-        with serving(backend, build_site(services), listener):
+        with serving(backend, site, listener):
             services.queue.close(0)
             yield Receiver(services, listener.getsockname()[1])
 
@@ -170,7 +171,7 @@ def test_a_bad_signature_is_401_whatever_the_body(receiver, wrong):
 
 
 def test_with_no_secret_nothing_is_accepted(receiver, monkeypatch):
-    monkeypatch.setattr(receiver.services, "credentials", Credentials())
+    monkeypatch.setattr(receiver.services.registration, "credentials", Credentials())
     unkeyed = "sha256=" + hmac.new(b"", b"{}", hashlib.sha256).hexdigest()
     for given_signature in (None, unkeyed, signature(b"{}")):
         assert receiver.post(b"{}", X_Hub_Signature_256=given_signature) == 401

@@ -29,7 +29,7 @@ class Credentials:
 
 
 def read_credentials(settings: Settings) -> Credentials:
-    """Each setting wins over what set-up stored."""
+    """Read the credentials that set-up stored. A setting overrides the stored value."""
     path = _credentials_file(settings)
     try:
         stored = Credentials(**json.loads(path.read_text())) if path.exists() else Credentials()
@@ -49,9 +49,9 @@ def store_credentials(settings: Settings, credentials: Credentials) -> None:
 
 
 def signing_key(settings: Settings, app_key: str) -> Ed25519PrivateKey:
-    """First derived from the App's key, so that workers with no shared disk agree on it.
+    """The key that signs evidence: the configured one, or else one derived from the App's key.
 
-    It is then stored, so that it outlives a rotation of the App's key.
+    Workers with no shared disk derive the same key. It is stored, to outlive the App's key.
     """
     path = settings.data_dir / "signing-key.pem"
     given = _pem("SIGNING_KEY", settings.signing_key)
@@ -66,13 +66,12 @@ def signing_key(settings: Settings, app_key: str) -> Ed25519PrivateKey:
 
 
 def derive(secret: bytes, purpose: str) -> bytes:
-    return HKDF(hashes.SHA256(), 32, salt=None, info=f"proofpatch {purpose}".encode()).derive(
-        secret
-    )
+    info = f"proofpatch {purpose}".encode()
+    return HKDF(hashes.SHA256(), 32, salt=None, info=info).derive(secret)
 
 
 def write_private(path: Path, data: bytes) -> None:
-    """Whole or not at all, and readable by the owner only from its first byte."""
+    """Write the file atomically. At no point can anyone but its owner read it."""
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
     with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
         file.write(data)

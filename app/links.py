@@ -21,7 +21,7 @@ class Links:
         return f"{self.public_url}/runs/{run_id}?key={jwt.encode(claims, self.secret, 'HS256')}"
 
     def scope_of(self, run_id: str, key: str) -> Scope | None:
-        """What the key opens on this run: nothing if it is forged, expired or another run's."""
+        """What the key may see of this run. None if it is forged, expired or for another run."""
         try:
             claims = jwt.decode(
                 key, self.secret, ["HS256"], subject=run_id, options={"require": ["exp", "sub"]}

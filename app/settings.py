@@ -54,7 +54,7 @@ def _key(default: Any, description: str, **limits: Any) -> Any:
 
 
 Url = Annotated[str, AfterValidator(_web_address)]
-Place = Annotated[Path, AfterValidator(_absolute)]
+AbsolutePath = Annotated[Path, AfterValidator(_absolute)]
 Options = Annotated[SecretStr, AfterValidator(_model_options)]
 Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_names)]
 
@@ -88,9 +88,9 @@ class Settings(BaseSettings):
     review_model: str | None = _key(None, "Another model for reviewing high-risk changes.")
     fallback_model: str | None = _key(None, "Used while a model is down, or declines to answer.")
     mcp_servers: SecretStr | None = _key(None, "Remote MCP servers, as JSON.")
-    policy: Place | None = _key(None, "A policy file that no repository can loosen.")
+    policy: AbsolutePath | None = _key(None, "A policy file that no repository can loosen.")
 
-    data_dir: Place = Field(
+    data_dir: AbsolutePath = Field(
         default_factory=_default_data_dir, description="Holds the database, keys and caches."
     )
     database_url: SecretStr | None = _key(None, "A Postgres URL. By default, SQLite in DATA_DIR.")

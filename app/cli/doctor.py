@@ -15,11 +15,11 @@ _STYLES = {"passed": "green", "failed": "bold red", "skipped": "dim"}
 
 def doctor(as_json: Json = False) -> Result:
     """Check Docker, the database, the GitHub App and the model."""
-    from app.doctor.examine import examine
+    from app.doctor.all_checks import run_checks
     from templates.wording import plural
 
     checks = []
-    for check in examine():
+    for check in run_checks():
         checks.append(check)
         if not as_json:
             _print(check)

@@ -18,8 +18,7 @@ def serve(
     import structlog
 
     from app.logs import configure_logs
-    from app.server.backend import Backend
-    from app.server.server import exit_by_deadline, listen, serving
+    from app.server.server import Backend, exit_by_deadline, listen, serving
     from app.server.services import Services
     from app.settings import load_settings
     from app.web.setup import needs_setup

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from agent.journal import Entry
@@ -16,24 +17,20 @@ from app.store.records import read_document, read_entries, read_evidence
 from verifier.evidence.document import Evidence
 
 
+@dataclass
 class Maintainer:
-    def __init__(
-        self,
-        server: DemoServer,
-        repository: HostedRepository,
-        on_comment: Callable[[Comment], None],
-        on_entry: Callable[[Entry], None],
-    ) -> None:
-        self._server = server
-        self._repository = repository
-        self._on_comment = on_comment
-        self._on_entry = on_entry
+    server: DemoServer
+    repository: HostedRepository
+    on_comment: Callable[[Comment], None]
+    on_entry: Callable[[Entry], None]
+
+    def __post_init__(self) -> None:
         self._issue = 0
         self._comments_seen: set[int] = set()
         self._entries_seen = 0
 
     def ask_for_fix(self, title: str, body: str) -> Run:
-        self._issue = self._repository.open_issue(title, body)
+        self._issue = self.repository.open_issue(title, body)
         self._say("/agent fix")
         while (run := self._run()) and run.waiting:
             self._say("/agent approve")
@@ -42,23 +39,23 @@ class Maintainer:
         return run
 
     def approve(self, pull: int) -> None:
-        self._repository.review(pull, "approved", by="reviewer")
+        self.repository.review(pull, "approved", by="reviewer")
         self._watch()
 
     def close(self, pull: int) -> None:
-        self._repository.close(pull)
+        self.repository.close(pull)
         self._watch()
 
     def evidence(self, run: Run) -> Evidence | None:
-        with self._server.services.database.read() as connection:
+        with self.server.services.database.read() as connection:
             return read_evidence(connection, run)
 
     def patch(self, run: Run) -> bytes:
-        with self._server.services.database.read() as connection:
+        with self.server.services.database.read() as connection:
             return read_document(connection, run.id, patch_name(run.tree)) or b""
 
     def what_github_shows(self, run: Run) -> dict[str, Any]:
-        repository = self._repository
+        repository = self.repository
         comments = repository.comments(self._issue)
         shown: dict[str, Any] = {"pull_request": None, "check_runs": []}
         if run.pull:
@@ -82,32 +79,32 @@ class Maintainer:
         return {"comments": [comment.text for comment in comments], **shown}
 
     def _say(self, command: str) -> None:
-        self._repository.comment(self._issue, command)
+        self.repository.comment(self._issue, command)
         self._watch()
 
     def _watch(self) -> None:
         while True:
-            quiet = self._server.is_quiet()
+            quiet = self.server.is_quiet()
             self._show_news()
             if quiet:
                 return
             time.sleep(0.1)
 
     def _show_news(self) -> None:
-        comments = self._repository.comments(self._issue)
+        comments = self.repository.comments(self._issue)
         entries: list[Entry] = []
         if run := self._run():
-            with self._server.services.database.read() as connection:
+            with self.server.services.database.read() as connection:
                 entries = read_entries(connection, run.id, after=self._entries_seen)
         for entry in entries:
             self._entries_seen = entry.seq
-            self._on_entry(entry)
+            self.on_entry(entry)
         for comment in comments:
             if comment.id not in self._comments_seen:
                 self._comments_seen.add(comment.id)
-                self._on_comment(comment)
+                self.on_comment(comment)
 
     def _run(self) -> Run | None:
-        with self._server.services.database.read() as connection:
-            stored = runs.latest(connection, self._repository.id, self._issue)
+        with self.server.services.database.read() as connection:
+            stored = runs.latest(connection, self.repository.id, self._issue)
         return stored.run if stored else None

@@ -9,7 +9,7 @@ from typing import Any
 
 from agent.chat import Models
 from app.demo.github import StandIn
-from app.demo.separate import SeparateServer, serving_here
+from app.demo.server_process import ServerProcess, serving_here
 from app.policy import Policy
 from app.server.server import listen
 from app.server.services import Services
@@ -22,10 +22,10 @@ class DemoServer:
     hub: StandIn
     services: Services
     url: str
-    separate: SeparateServer | None = None  # which then does the work; `services` only reads
+    separate: ServerProcess | None = None  # which then does the work; `services` only reads
 
     def is_quiet(self) -> bool:
-        """Nothing more will happen until a person acts."""
+        """Whether nothing more will happen until a person acts."""
         self.hub.webhooks.flush()
         delivered = len(self.hub.webhooks.deliveries)
         # An event can start a run, and a run's end adds an event, so look at the events twice.
@@ -54,7 +54,7 @@ def start_demo_server(
     image_scope: str = "sample",
     **overrides: Any,
 ) -> Iterator[DemoServer]:
-    """The environment's settings apply, except any that point at a real App or its data."""
+    """Start a server with the environment's settings, except those of a real App or its data."""
     listener = listen("127.0.0.1", 0)
     url = f"http://127.0.0.1:{listener.getsockname()[1]}"
     hub.webhook_url = f"{url}/webhook"
@@ -77,6 +77,6 @@ def start_demo_server(
     settings = load_settings(**(throw_away | overrides))
     build = partial(Services, settings, models=models, policy=policy, image_scope=image_scope)
     services = build()
-    separate = SeparateServer(build, listener) if separately else None
+    separate = ServerProcess(build, listener) if separately else None
     with closing(services), separate.running() if separate else serving_here(services, listener):
         yield DemoServer(hub, services, url, separate)

@@ -1,1 +1,1 @@
-"""Checks that a server could do its work, each with the cure for its failure."""
+"""Checks that a server could do its work, and says how to fix each problem that it finds."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from app.logs import redact
+from sandbox.errors import EngineUnfit
 
 
 @dataclass(frozen=True)
@@ -15,19 +16,21 @@ class Check:
     cure: str | None = None
 
 
-class Unwell(Exception):
-    def __init__(self, detail: str, cure: str) -> None:
-        super().__init__(detail)
+class CheckFailed(Exception):
+    def __init__(self, cause: str, cure: str) -> None:
+        super().__init__(cause)
+        self.cause = cause
         self.cure = cure
 
 
-def attempt(name: str, look: Callable[[], str], usual_cure: str) -> Check:
-    """`look` says what it found, or raises. `usual_cure` is for errors that bring none."""
+def attempt(name: str, probe: Callable[[], str], usual_cure: str) -> Check:
+    """Run `probe`, which returns what it found or raises. An error may bring its own cure."""
     try:
-        return Check(name, "passed", redact(look()))
+        return Check(name, "passed", redact(probe()))
+    except (CheckFailed, EngineUnfit) as error:
+        return Check(name, "failed", redact(error.cause), redact(error.cure))
     except Exception as error:
-        cure = error.cure if isinstance(error, Unwell) else usual_cure
-        return Check(name, "failed", redact(str(error) or type(error).__name__), redact(cure))
+        return Check(name, "failed", redact(str(error) or type(error).__name__), redact(usual_cure))
 
 
 def skipped(name: str, needed: str) -> Check:

@@ -1,14 +1,12 @@
-"""The engine, the runner image, a sandbox's confinement, and the network that set-up gets."""
+"""Checks the engine, the runner image, a sandbox's confinement, and set-up's network."""
 
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from functools import partial
 
-from app.doctor.check import Check, Unwell, attempt, skipped
+from app.doctor.check import Check, CheckFailed, attempt, skipped
 from app.settings import PREFIX, Settings
 from sandbox.engine import Engine
-from sandbox.errors import EngineUnfit
 from sandbox.limits import MB, Limits
 from sandbox.profile import Profile, hardened
 from sandbox.recipe import Recipe
@@ -55,7 +53,7 @@ def look_inside(engine: Engine, profile: Profile) -> dict[str, str]:
 
 
 def gaps(seen: Mapping[str, str], limits: Limits, *, own_kernel: bool) -> list[str]:
-    """A runtime with a kernel of its own, such as gVisor, filters and limits from outside."""
+    """The protections that a sandbox lacks. gVisor and the like apply some from outside it."""
 
     def within(name: str, limit: int) -> bool:
         return own_kernel or (seen.get(name, "").isdigit() and int(seen[name]) <= limit)
@@ -73,17 +71,8 @@ def gaps(seen: Mapping[str, str], limits: Limits, *, own_kernel: bool) -> list[s
     return [gap for gap, held in holds.items() if not held]
 
 
-@contextmanager
-def _with_its_cure() -> Iterator[None]:
-    try:
-        yield
-    except EngineUnfit as error:
-        raise Unwell(error.cause, error.cure) from error
-
-
 def _engine(engine: Engine) -> str:
-    with _with_its_cure():
-        info = engine.info
+    info = engine.info
     size = f"{info['NCPU']} CPUs, {info['MemTotal'] // MB:,} MB"
     return f"{engine.product()} {info['ServerVersion']}, {size}."
 
@@ -91,7 +80,7 @@ def _engine(engine: Engine) -> str:
 def _image(engine: Engine) -> str:
     if image := current_runner(engine):
         return f"{RUNNER} is {image.id.removeprefix('sha256:')[:12]}."
-    raise Unwell(
+    raise CheckFailed(
         f"The {RUNNER} image is missing, or an older release built it.",
         "Run `proofpatch demo` once, which builds it. So would the first run, in a few minutes.",
     )
@@ -100,10 +89,9 @@ def _image(engine: Engine) -> str:
 def _isolation(engine: Engine, settings: Settings) -> str:
     runtime = settings.container_runtime or engine.info.get("DefaultRuntime", "")
     own_kernel = runtime.startswith(("runsc", "kata"))
-    with _with_its_cure():
-        seen = look_inside(engine, hardened(settings.limits))
+    seen = look_inside(engine, hardened(settings.limits))
     if found := gaps(seen, settings.limits, own_kernel=own_kernel):
-        raise Unwell(
+        raise CheckFailed(
             f"A sandbox {', '.join(found)}.",
             "Use an engine with seccomp and the memory and pids cgroups. "
             "`docker info` warns of what this one lacks.",
@@ -117,7 +105,7 @@ def _setup_network(engine: Engine, settings: Settings) -> str:
         return "Dependencies are installed over Docker's bridge network."
     if settings.setup_host_network:
         return "Dependencies are installed over the host's network, as the settings allow."
-    raise Unwell(
+    raise CheckFailed(
         "The engine has no bridge network, so the server cannot install dependencies.",
         f"Start Docker with its default bridge, or set {PREFIX}SETUP_HOST_NETWORK=true.",
     )

@@ -1,4 +1,4 @@
-"""The GitHub App: its credentials, permissions, events, installations and webhook."""
+"""Checks the GitHub App's credentials, permissions, events, installations and webhook."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from app.doctor.check import Check, Unwell, attempt, skipped
+from app.doctor.check import Check, CheckFailed, attempt, skipped
 from app.keys import Credentials, read_credentials
 from app.settings import PREFIX, Settings
 from app.web.public_address import address_problem
@@ -29,10 +29,10 @@ def check_github(settings: Settings) -> Iterator[Check]:
             "and this machine's clock and network."
         )
         yield (known := attempt("app", app.known, cure))
-        looks = (app.permissions, app.events, app.installations, app.hook_url, app.hook_secret)
-        for name, look in zip(NAMES[1:], looks, strict=True):
+        probes = (app.permissions, app.events, app.installations, app.hook_url, app.hook_secret)
+        for name, probe in zip(NAMES[1:], probes, strict=True):
             if known.result == "passed":
-                yield attempt(name, look, "Try again when GitHub answers.")
+                yield attempt(name, probe, "Try again when GitHub answers.")
             else:
                 yield skipped(name, "app")
 
@@ -48,12 +48,12 @@ class _App:
     def permissions(self) -> str:
         granted = self._identity.permissions
         if "workflows" in granted:
-            raise Unwell(
+            raise CheckFailed(
                 "The App may change workflows, so GitHub would not stop a patch that does.",
                 f"{_IN_SETTINGS} under Permissions & events, set Workflows to No access.",
             )
         if lacking := _lacking(granted):
-            raise Unwell(
+            raise CheckFailed(
                 f"The App lacks {lacking}.", f"{_IN_SETTINGS} add them under Permissions & events."
             )
         return "The App has every permission that it needs."
@@ -67,7 +67,7 @@ class _App:
         )
         absent = [name for name in EVENTS if name not in (*self._identity.events, *implied)]
         if missing := [name for name in absent if name not in OPTIONAL_EVENTS]:
-            raise Unwell(
+            raise CheckFailed(
                 f"The App is not subscribed to {', '.join(missing)}.",
                 f"{_IN_SETTINGS} subscribe to them under Permissions & events.",
             )
@@ -79,13 +79,13 @@ class _App:
         served = [each for each in active if self._settings.serves(f"{each.account}/")]
         if not served:
             allowed = f" that {PREFIX}ALLOWED_OWNERS lists" if active else ""
-            raise Unwell(
+            raise CheckFailed(
                 f"The App is not active on any account{allowed}.",
                 f"Install it at {self._identity.html_url}/installations/new.",
             )
         for each in served:
             if (lacking := _lacking(each.permissions)) and not _lacking(self._identity.permissions):
-                raise Unwell(
+                raise CheckFailed(
                     f"{each.account} has not granted {lacking}.",
                     "An owner of that account must accept the App's new permissions on GitHub.",
                 )
@@ -95,20 +95,22 @@ class _App:
         public_url = self._settings.public_url or self._credentials.public_url
         actual = self._hook.url.partition("?")[0]
         if not public_url:
-            raise Unwell(
+            raise CheckFailed(
                 "This server does not know its address, so its comments cannot link to run pages.",
                 f"Set {PREFIX}PUBLIC_URL. GitHub sends webhooks to {actual or 'nowhere'}.",
             )
         if problem := address_problem(public_url, self._settings.github_url):
-            raise Unwell(problem, f"Set {PREFIX}PUBLIC_URL to a public address, or a tunnel's.")
+            raise CheckFailed(
+                problem, f"Set {PREFIX}PUBLIC_URL to a public address, or a tunnel's."
+            )
         if actual != f"{public_url}/webhook":
-            raise Unwell(
+            raise CheckFailed(
                 f"GitHub sends webhooks to {actual or 'nowhere'}.",
                 f"{_IN_SETTINGS} set Webhook URL to {public_url}/webhook.",
             )
         if lost := [status for status in self._missed if status != 401]:
             answer = f"status {lost[-1]}" if lost[-1] else "no answer"
-            raise Unwell(
+            raise CheckFailed(
                 f"{plural(len(lost), 'webhook')} of the last hour did not arrive ({answer}).",
                 f"Start `proofpatch serve`, and check that {public_url} leads to it.",
             )
@@ -118,11 +120,13 @@ class _App:
         """GitHub never shows the secret, so a mismatch is known only by refused deliveries."""
         cure = f"{_IN_SETTINGS} set Webhook secret, and put the same in {PREFIX}WEBHOOK_SECRET."
         if not self._credentials.webhook_secret:
-            raise Unwell("This server has no webhook secret, so it accepts no webhook.", cure)
+            raise CheckFailed("This server has no webhook secret, so it accepts no webhook.", cure)
         if not self._hook.has_secret:
-            raise Unwell("GitHub has no webhook secret, so this server refuses its webhooks.", cure)
+            raise CheckFailed(
+                "GitHub has no webhook secret, so this server refuses its webhooks.", cure
+            )
         if refused := self._missed.count(401):
-            raise Unwell(
+            raise CheckFailed(
                 f"{plural(refused, 'webhook')} of the last hour had a bad signature.", cure
             )
         return "Both sides have a secret, and no webhook of the last hour was refused."
@@ -135,12 +139,14 @@ class _App:
     def _github(self) -> "GitHubApp":
         app_id, key = self._credentials.app_id, self._credentials.private_key
         if not app_id and not key:
-            raise Unwell(
+            raise CheckFailed(
                 "No App is set up.", "Run `proofpatch serve`, and open the link it prints."
             )
         if not app_id or not key:
             missing = f"{PREFIX}{'PRIVATE_KEY' if app_id else 'APP_ID'}"
-            raise Unwell(f"{missing} is not set.", "Take it from the App's settings on GitHub.")
+            raise CheckFailed(
+                f"{missing} is not set.", "Take it from the App's settings on GitHub."
+            )
         from app.github.app import GitHubApp
 
         github = GitHubApp(app_id, key, self._settings.api_url, timeout=10, retry_delays=())

@@ -1,4 +1,4 @@
-"""The models: each holds a short conversation with the turns that providers are strict about."""
+"""Checks each model with a short conversation made of the turns that providers are strict on."""
 
 import threading
 import time
@@ -12,7 +12,7 @@ from agent.model import model_beside
 from agent.state import AgentState
 from agent.stops import Phase
 from agent.waiting import in_background
-from app.doctor.check import Check, Unwell, attempt
+from app.doctor.check import Check, CheckFailed, attempt
 from app.settings import PREFIX, Settings
 
 NAMES = ("model",)
@@ -37,7 +37,7 @@ def check_model(settings: Settings) -> Iterator[Check]:
 def _models(settings: Settings) -> str:
     main = settings.model
     if main is None:
-        raise Unwell(
+        raise CheckFailed(
             "No model is configured.",
             f"Set {PREFIX}MODEL to a litellm name, and the provider's key in its usual variable.",
         )
@@ -48,11 +48,11 @@ def _models(settings: Settings) -> str:
     conversations = []
     for name in dict.fromkeys(name for name in (main, *others) if name):
         model = model_beside(main, name, settings.model_api_base, settings.litellm_options, ())
-        conversations.append(in_background(_Rehearsal(name, model).play))
+        conversations.append(in_background(_TestConversation(name, model).run))
     return " ".join(conversation.result() for conversation in conversations)
 
 
-class _Rehearsal:
+class _TestConversation:
     """Builds its requests from journal entries, as a run does, but needs no container."""
 
     def __init__(self, name: str, model: Model) -> None:
@@ -61,7 +61,7 @@ class _Rehearsal:
         self._state = AgentState.of((), FIXER.prompt("reminder"))
         self._deadline = time.monotonic() + _SECONDS
 
-    def play(self) -> str:
+    def run(self) -> str:
         state = self._state
         state.apply("system", {"text": _SYSTEM})
         state.conversation.offer([tool.definition() for tool in (*FIXER.tools, *FIXER.endings)])
@@ -88,9 +88,9 @@ class _Rehearsal:
         try:
             reply = self._model.complete(request, threading.Event())
         except ModelError as error:
-            raise Unwell(f"{moment}: {error}", _CURE) from None
+            raise CheckFailed(f"{moment}: {error}", _CURE) from None
         if must_call and not reply.calls:
-            raise Unwell(
+            raise CheckFailed(
                 f"{moment}: {self._name} answered without calling a tool.",
                 "Choose a model that supports tool calls.",
             )

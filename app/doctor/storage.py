@@ -1,4 +1,4 @@
-"""The database and the data directory. Neither is created or changed."""
+"""Checks the database and the data directory, without creating or changing either."""
 
 import os
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from importlib.resources import files
 
 import sqlalchemy as sa
 
-from app.doctor.check import Check, Unwell, attempt
+from app.doctor.check import Check, CheckFailed, attempt
 from app.settings import PREFIX, Settings
 from app.store.overview import NoDatabase, reading
 
@@ -24,13 +24,13 @@ def _database(settings: Settings) -> str:
         path for path in (settings.data_dir, *settings.data_dir.parents) if path.exists()
     )
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        raise Unwell(
+        raise CheckFailed(
             f"{nearest} is not a folder that this user can write to.",
             f"Change that, or set {PREFIX}DATA_DIR to another.",
         )
     url = settings.database_url.get_secret_value() if settings.database_url else "sqlite"
     if settings.role != "all" and url.startswith("sqlite"):
-        raise Unwell(
+        raise CheckFailed(
             f"The {settings.role} role cannot share SQLite with other processes.",
             f"Set {PREFIX}DATABASE_URL to a Postgres database, or unset {PREFIX}ROLE.",
         )
@@ -42,7 +42,7 @@ def _database(settings: Settings) -> str:
         return f"{error} `proofpatch serve` will create what it needs."
     known = _schema_versions()
     if version not in known:
-        raise Unwell(
+        raise CheckFailed(
             f"A newer Proofpatch wrote this database (schema {version}).",
             "Upgrade Proofpatch, or restore a backup.",
         )
@@ -51,7 +51,7 @@ def _database(settings: Settings) -> str:
 
 
 def _schema_versions() -> list[str]:
-    """Newest first."""
+    """The schema versions that this release knows, newest first."""
     from alembic.script import ScriptDirectory
 
     scripts = ScriptDirectory(str(files("app.store") / "migrations"))

@@ -3,20 +3,21 @@
 from collections.abc import Iterable
 
 from app.github.repository import Repository
+from app.runs.run import Run
 
 _WORKFLOWS = ".github/workflows"
 
 
-def holds(repository: Repository, head: str | None, commit: str) -> bool:
+def in_history(repository: Repository, head: str | None, commit: str) -> bool:
     """Whether `commit` is in the history of `head`."""
     return head is not None and repository.merge_base(commit, head) == commit
 
 
 def why_outdated(repository: Repository, commit: str, head: str) -> str:
-    """Why no branch may start at `commit`, now that the base branch is at `head`, or else ""."""
+    """Why no branch may start at `commit` now that the base is at `head`. Empty if one may."""
     if commit == head:
         return ""
-    if not holds(repository, head, commit):
+    if not in_history(repository, head, commit):
         return "The base branch was force-pushed"  # we would bring back whatever was purged
     # GitHub takes a new branch with the old workflows for a change to them, which we may not make.
     if repository.object_id(commit, _WORKFLOWS) != repository.object_id(head, _WORKFLOWS):
@@ -25,10 +26,10 @@ def why_outdated(repository: Repository, commit: str, head: str) -> str:
 
 
 def dropped_commit(
-    repository: Repository, built_on: Iterable[str], merge_base: str | None, head: str
+    repository: Repository, runs: Iterable[Run], merge_base: str | None, head: str
 ) -> str | None:
-    """The first of `built_on` that a pull request's head holds and its base branch does not."""
-    for commit in dict.fromkeys(filter(None, built_on)):
-        if not holds(repository, merge_base, commit) and holds(repository, head, commit):
+    """A base commit of these runs that the pull request's head has and its base branch lacks."""
+    for commit in dict.fromkeys(run.base_commit for run in runs if run.base_commit):
+        if not in_history(repository, merge_base, commit) and in_history(repository, head, commit):
             return commit
     return None

@@ -63,7 +63,9 @@ def post_evidence(
         details_url=page,
     )
     if pull.ours:
-        repository.set_labels(pull.number, labels_for(evidence))
+        # A person's push can make our pull request `rejected`, which has no label of its own.
+        verdict = [] if evidence.verdict == "rejected" else [f"agent:{evidence.verdict}"]
+        repository.set_labels(pull.number, [f"risk:{risk.level}", *verdict])
         with database.write() as connection:
             proposals.update(
                 connection, run.place.repository_id, pull.branch, checked_commit=pull.head_commit
@@ -80,9 +82,3 @@ def withdraw_evidence(repository: Repository, pull: Pull) -> None:
         title="The evidence was for another base",
         summary=render("checks/withdrawn.md.j2"),
     )
-
-
-def labels_for(evidence: Evidence) -> list[str]:
-    """A person's push can make our pull request `rejected`, which has no label of its own."""
-    verdict = [] if evidence.verdict == "rejected" else [f"agent:{evidence.verdict}"]
-    return [f"risk:{evidence.risk.level}", *verdict]

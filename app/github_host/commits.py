@@ -25,7 +25,7 @@ def upload_tree(repository: Repository, checkpoint: Checkpoint, parent: str, tre
 
 
 def make_commit(repository: Repository, database: Database, draft: OurCommit) -> OurCommit:
-    """`draft` is the commit to make. Its `sha` and `signed` are GitHub's to decide."""
+    """Create `draft` on GitHub and store it. GitHub supplies its `sha` and `signed`."""
     message = f"{draft.message}\n\n{SKIP_CI}" if draft.held else draft.message
     made = repository.create_commit(message, draft.tree, [draft.parent])
     commit = replace(draft, sha=made.sha, signed=made.verified)

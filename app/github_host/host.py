@@ -1,4 +1,4 @@
-"""A run's conversation on GitHub."""
+"""Connects the pipeline to GitHub: fetches a run's commits, and posts its comments and result."""
 
 import threading
 from contextlib import suppress
@@ -6,7 +6,7 @@ from typing import Any
 
 from agent.budget import spending
 from app.github.errors import GitHubRefused
-from app.github_host.base_branch import holds
+from app.github_host.base_branch import in_history
 from app.github_host.preflight import Preflight
 from app.github_host.publisher import Publisher
 from app.github_host.status import StatusComment, page_of
@@ -64,7 +64,7 @@ class GitHubHost:
     def checkpoint(self, run: Run) -> Checkpoint:
         head = [run.pull.head_commit] if run.pull else []
         mirrors, checkpoint = self._mirrors, self._checkpoint
-        if not run.cancellable:  # publishing and reporting go on after the run's event is set
+        if not run.cancellable:  # publishing and reporting go on after the run is told to stop
             cancelled = run.ending and run.ending.outcome == "cancelled"
             seconds = _FETCH_AFTER_CANCEL_SECONDS if cancelled else None
             checkpoint = mirrors.open(run.place.repository_id, seconds=seconds)
@@ -72,15 +72,15 @@ class GitHubHost:
         return checkpoint
 
     def show_plan(self, run: Run) -> None:
-        self._say(run, f"plan:{run.id}:{len(run.plan_feedback)}", "plan")
+        self._comment(run, f"plan:{run.id}:{len(run.plan_feedback)}", "plan")
 
     def ask(self, run: Run) -> int:
         assert run.question is not None
-        self._status.settle(run)
+        self._status.show_now(run)
         if run.question.kind == "plan":
-            return self._say(run, f"plan:{run.id}:{len(run.plan_feedback)}", "plan")
+            return self._comment(run, f"plan:{run.id}:{len(run.plan_feedback)}", "plan")
         patch = self._patch(run) if run.question.kind != "tool" else ""
-        return self._say(run, f"question:{run.id}:{len(run.answers)}", "question", patch=patch)
+        return self._comment(run, f"question:{run.id}:{len(run.answers)}", "question", patch=patch)
 
     def deliver(self, run: Run, evidence: Evidence) -> Run:
         checkpoint = self.checkpoint(run)
@@ -90,21 +90,16 @@ class GitHubHost:
         assert run.ending is not None
         stored = self._records.kept(evidence_name(run))
         evidence = Evidence.model_validate_json(stored) if stored else None
-        self._status.settle(run)
+        self._status.show_now(run)
         self._answer_threads(run)
         unpublished = run.tree not in ("", run.head_tree) and run.ending.outcome != "fixed"
         handed_over = unpublished and self._holds_no_secret(run, evidence)
-        self._say(
-            run,
-            f"outcome:{run.id}",
-            "outcome",
-            evidence=evidence,
-            patch=self._patch(run) if handed_over else "",
-            spent=spending(self._records.entries()),
-        )
+        patch = self._patch(run) if handed_over else ""
+        key, spent = f"outcome:{run.id}", spending(self._records.entries())
+        self._comment(run, key, "outcome", evidence=evidence, patch=patch, spent=spent)
 
     def _holds_no_secret(self, run: Run, evidence: Evidence | None) -> bool:
-        """Unfinished work has no evidence, so the guards read it here."""
+        """Whether the patch is safe to post. Unfinished work has no evidence, so scan it here."""
         if evidence:
             findings = evidence.guards
         elif self._checkpoint.has(run.tree):
@@ -124,19 +119,18 @@ class GitHubHost:
                 self._repository.reply(run.pull.number, thread.id, f"answer:{run.id}", body)
 
     def _patch(self, run: Run) -> str:
-        """Empty unless it fits a comment, and would apply when copied from there."""
+        """The patch to show in a comment. Empty unless it fits, and would apply when copied."""
         patch = self._records.kept(patch_name(run.tree)) or b""
         if len(patch) > _INLINE_PATCH_BYTES or b"\r" in patch or b"\0" in patch:
             return ""
-        if not holds(
-            self._repository, self._repository.branch_head(run.base_branch), run.base_commit
-        ):
+        base_head = self._repository.branch_head(run.base_branch)
+        if not in_history(self._repository, base_head, run.base_commit):
             return ""  # its context lines may show what a force push has purged
         with suppress(UnicodeDecodeError):
             return patch.decode()
         return ""
 
-    def _say(self, run: Run, key: str, template: str, **values: Any) -> int:
+    def _comment(self, run: Run, key: str, template: str, **values: Any) -> int:
         self._status.wait_until_posted()
         page = page_of(self._registration.links, run)
         body = fit(f"comments/{template}.md.j2", run=run, page=page, **values)

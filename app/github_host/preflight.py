@@ -32,22 +32,17 @@ def branch_for(run: Run) -> str:
     return run.pull.branch if run.pull else f"proofpatch/issue-{run.place.issue}-{run.id[:6]}"
 
 
-def forbids(rule: BranchRule, branch: str) -> bool:
-    """Whether the rule forbids making this branch."""
-    if rule.type == "branch_name_pattern":
-        return not _name_passes(rule, branch)
-    return rule.type == "creation"
-
-
-def _name_passes(rule: BranchRule, branch: str) -> bool:
+def _forbids_creating(rule: BranchRule, branch: str) -> bool:
+    if rule.type != "branch_name_pattern":
+        return rule.type == "creation"
     pattern = str(rule.parameters.get("pattern", ""))
     matches = {
         "starts_with": branch.startswith(pattern),
         "ends_with": branch.endswith(pattern),
         "contains": pattern in branch,
     }.get(rule.parameters.get("operator", ""))
-    # A regular expression is GitHub's to judge: a refused push loses nothing.
-    return matches is None or matches != bool(rule.parameters.get("negate"))
+    # We leave a regular expression for GitHub to judge, since a refused push loses nothing.
+    return matches is not None and matches == bool(rule.parameters.get("negate"))
 
 
 @dataclass(frozen=True)
@@ -62,7 +57,7 @@ class Preflight:
         pinned = self._pin(run.but(verdict=None, level=None))
         if run.verdict is None:
             return pinned
-        # The run is back from publishing for a new base. If it finds none, it keeps its change.
+        # Publishing sent the run back for a newer base. If that fails, it keeps its judged change.
         if ending := pinned.ending:
             return run.ended(ending.outcome, ending.reason, advice=ending.advice)
         return pinned.but(moved_because=self._why_moved(run.base_commit, pinned.base_commit))
@@ -99,7 +94,7 @@ class Preflight:
                 advice=f"Rename or delete `{folder}`, then comment `/agent retry`.",
             )
         for rule in self.repository.branch_rules(branch):
-            if forbids(rule, branch) and not self.repository.may_bypass(rule):
+            if _forbids_creating(rule, branch) and not self.repository.may_bypass(rule):
                 kind = rule.type.replace("_", " ")
                 return run.ended(
                     "error",
@@ -117,7 +112,7 @@ class Preflight:
         self.mirrors.fetch(self.checkpoint, self.repository, pull.head_sha)
         head_tree = self.checkpoint.tree_of(pull.head_sha)
         if run.kind != "fix":  # a fix on a pull request redoes it on the base as it is now
-            # GitHub's own answer, since git may pick another where there are several.
+            # Ask GitHub, since git may pick a different merge base where there are several.
             base = self.repository.merge_base(base, pull.head_sha)
         run = run.but(
             pull=known.but(head_commit=pull.head_sha, base_branch=pull.base_branch),
@@ -138,12 +133,10 @@ class Preflight:
         return run
 
     def _dropped_commit(self, run: Run, pull: Pull) -> str | None:
+        place = run.place
         with self.database.read() as connection:
-            earlier = runs.of_pull(
-                connection, run.place.repository_id, run.place.issue, pull.number
-            )
-        built_on = (each.base_commit for each in earlier)
-        return dropped_commit(self.repository, built_on, run.base_commit or None, pull.head_sha)
+            earlier = runs.of_pull(connection, place.repository_id, place.issue, pull.number)
+        return dropped_commit(self.repository, earlier, run.base_commit or None, pull.head_sha)
 
     def _carry(self, run: Run, carried: Carried) -> Run:
         """Put a verified change on today's base. If it no longer fits there, a pull request that

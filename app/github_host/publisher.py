@@ -1,6 +1,7 @@
 """Publishes a judged tree. Every step looks for its own earlier result, so any may be repeated."""
 
 import re
+from dataclasses import dataclass
 
 from app.github.errors import GitHubRefused, InstallationGone
 from app.github.pulls import Pull
@@ -35,25 +36,20 @@ def pull_request_of(pull: Pull) -> PullRequest:
     )
 
 
+@dataclass
 class Publisher:
-    def __init__(
-        self,
-        database: Database,
-        registration: Registration,
-        run: Run,
-        checkpoint: Checkpoint,
-        evidence: Evidence,
-    ) -> None:
-        self._database = database
-        self._registration = registration
-        self._repository = registration.repository(run.place)
-        self._run = run
-        self._checkpoint = checkpoint
-        self._evidence = evidence
-        self._branch = branch_for(run)
+    database: Database
+    registration: Registration
+    run: Run
+    checkpoint: Checkpoint
+    evidence: Evidence
+
+    def __post_init__(self) -> None:
+        self._repository = self.registration.repository(self.run.place)
+        self._branch = branch_for(self.run)
 
     def publish(self) -> Run:
-        run = self._run
+        run = self.run
         if run.pull is None and (rival := self._reopened()):
             return run.ended(
                 "cancelled",
@@ -69,8 +65,8 @@ class Publisher:
             run = run.ended("verified") if run.kind == "verify" else self._push(run.pull)
         if run.pull and run.ending and run.ending.outcome in ("fixed", "verified"):
             try:
-                post_evidence(self._database, self._registration, run, run.pull, self._evidence)
-                if self._run.pull and run.pull.ours:
+                post_evidence(self.database, self.registration, run, run.pull, self.evidence)
+                if self.run.pull and run.pull.ours:
                     self._update_description(run.pull)
             except InstallationGone:
                 raise
@@ -81,8 +77,8 @@ class Publisher:
 
     def _reopened(self) -> int | None:
         """An earlier pull request for the issue that is open again. Its webhook may be late."""
-        place = self._run.place
-        with self._database.read() as connection:
+        place = self.run.place
+        with self.database.read() as connection:
             if proposals.find(connection, place.repository_id, branch=self._branch):
                 return None  # publishing has begun, and is never left half done
             earlier = [
@@ -93,15 +89,15 @@ class Publisher:
         return next((n for n in numbers if self._repository.pull(n).state == "open"), None)
 
     def _base_is_outdated(self) -> bool:
-        run, repository = self._run, self._repository
+        run, repository = self.run, self._repository
         if repository.branch_head(self._branch) != (run.pull and run.pull.head_commit):
-            return False  # our push, before a crash, or somebody else's, which `_push` reports
+            return False  # we pushed before a crash, or somebody else did, which `_push` reports
         head = repository.branch_head(run.base_branch)
         return head is None or bool(why_outdated(repository, run.base_commit, head))
 
     def _open(self) -> PullRequest:
-        run, repository = self._run, self._repository
-        with self._database.write() as connection:
+        run, repository = self.run, self._repository
+        with self.database.write() as connection:
             proposals.begin(connection, run, self._branch)
         pull = repository.find_pull(self._branch)
         if pull is None or not pull.ours:
@@ -109,14 +105,14 @@ class Publisher:
                 commit = self._commit(run.base_commit, only_ours=True)
                 repository.create_branch(self._branch, commit.sha)
             pull = self._open_pull()
-        with self._database.write() as connection:
+        with self.database.write() as connection:
             proposals.opened(connection, run.place.repository_id, self._branch, pull.number)
             # Not the pull request's head: after a crash, somebody may have pushed to it already.
             ours = proposals.newest_commit(connection, run.place.repository_id, self._branch)
         return pull_request_of(pull).but(head_commit=ours, drafts_unsupported=not pull.draft)
 
     def _open_pull(self) -> Pull:
-        run = self._run
+        run = self.run
         title = render("comments/title.txt.j2", run=run)
         try:
             opened = self._repository.open_pull(
@@ -128,12 +124,12 @@ class Publisher:
         return opened.pull
 
     def _push(self, pull: PullRequest) -> Run:
-        """Add a commit, or replace our own with one on a new base. A person's is never lost."""
-        run, repository = self._run, self._repository
+        """Add a commit, or replace ours with one on a new base. Never drop a person's commit."""
+        run, repository = self.run, self._repository
         head = repository.branch_head(self._branch)
         if head is None or repository.pull(pull.number).state != "open":
             return cancelled(run, PULL_CLOSED)
-        with self._database.read() as connection:
+        with self.database.read() as connection:
             ours = proposals.our_commit(connection, run.place.repository_id, head)
         only_ours, redo = bool(ours and ours.only_ours), run.kind == "fix"
         if not (ours and ours.tree == run.tree and (not redo or ours.parent == run.base_commit)):
@@ -146,20 +142,20 @@ class Publisher:
                 return self._overtaken()
             repository.move_branch(self._branch, commit.sha, force=redo)
             head = commit.sha
-        with self._database.write() as connection:
+        with self.database.write() as connection:
             proposals.update(connection, run.place.repository_id, self._branch, run_id=run.id)
         return run.but(pull=pull.but(head_commit=head)).ended("fixed")
 
     def _overtaken(self) -> Run:
-        return self._run.ended(
+        return self.run.ended(
             "cancelled",
             "Somebody pushed to the branch meanwhile, so nothing was pushed over their work.",
             advice="Comment `/agent retry` to do it again on top of theirs.",
         )
 
     def _commit(self, parent: str, *, only_ours: bool) -> OurCommit:
-        run = self._run
-        upload_tree(self._repository, self._checkpoint, parent, run.tree)
+        run = self.run
+        upload_tree(self._repository, self.checkpoint, parent, run.tree)
         draft = OurCommit(
             repository_id=run.place.repository_id,
             sha="",
@@ -171,11 +167,11 @@ class Publisher:
             only_ours=only_ours,
             signed=False,
         )
-        return make_commit(self._repository, self._database, draft)
+        return make_commit(self._repository, self.database, draft)
 
     def _update_description(self, pull: PullRequest) -> None:
-        with self._database.read() as connection:
-            proposal = proposals.find(connection, self._run.place.repository_id, branch=pull.branch)
+        with self.database.read() as connection:
+            proposal = proposals.find(connection, self.run.place.repository_id, branch=pull.branch)
             author = proposal and runs.run_of(connection, proposal.run_id)
         if author:
             body = self._repository.pull(pull.number).body
@@ -184,14 +180,14 @@ class Publisher:
                 self._repository.update_pull(pull.number, body=updated)
 
     def _description(self, explained: Run) -> str:
-        place = self._run.place
-        with self._database.read() as connection:
+        place = self.run.place
+        with self.database.read() as connection:
             spent = runs.spent_on(connection, place.repository_id, place.issue)
         return fit(
             "comments/pull.md.j2",
             50_000,
             run=explained,
-            evidence=self._evidence,
+            evidence=self.evidence,
             spent=spent,
-            page=page_of(self._registration.links, self._run),
+            page=page_of(self.registration.links, self.run),
         )

@@ -14,10 +14,10 @@ from sandbox.errors import Cancelled, SandboxError
 def open_related(
     registration: Registration, mirrors: Mirrors, run: Run, cancelled: threading.Event, name: str
 ) -> tuple[Checkpoint, str]:
-    """Only within the run's installation, and only if the requester could change it themselves.
+    """Fetch a repository of the run's installation, and return its mirror and its default head.
 
-    Otherwise a line of policy in one repository would open every other. A private repository is
-    never read into a public one's run.
+    A private one needs a requester who can write to it, or a line of policy in one repository would
+    open every other. It is never read into a public repository's run.
     """
     installation_id = run.place.installation_id
     try:

@@ -1,4 +1,4 @@
-"""The one comment that is edited as a run moves."""
+"""A run's status comment, which is edited as the run moves from stage to stage."""
 
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,13 +12,13 @@ from app.services.registration import Registration
 from templates import render
 
 # A stage that is over sooner than this is not worth one of GitHub's rationed writes.
-_SETTLE_SECONDS = 2
+_DELAY_SECONDS = 2
 
 _log = structlog.get_logger(__name__)
 
 
 def page_of(links: Links, run: Run, issued_at: float | None = None) -> str | None:
-    """Anyone can read a public repository, so its links show the trace only if policy allows."""
+    """A link to the run's page. In a public repository, only policy can add the trace to it."""
     private = run.place.private and bool(run.base_commit)  # known only after preflight
     scope: Scope = "trace" if private or run.policy.public_trace else "evidence"
     return links.to_run(run.id, scope, issued_at or run.created_at)
@@ -36,7 +36,7 @@ class StatusComment:
     def __init__(self, registration: Registration) -> None:
         self._registration = registration
         self._writer = ThreadPoolExecutor(1, "status")
-        self._superseded: threading.Event | None = None
+        self._superseded = threading.Event()
         self._first: Future[None] | None = None
 
     def show(self, run: Run) -> None:
@@ -46,12 +46,12 @@ class StatusComment:
         self._writer.submit(self._write_unless, self._supersede(), run)
 
     def wait_until_posted(self) -> None:
-        """So that it stands above the run's other comments."""
+        """Wait until the comment exists, so that it appears above the run's other comments."""
         if self._first:
             self._first.result()
 
-    def settle(self, run: Run) -> None:
-        """Show this now, and raise if that fails. A locked conversation is no failure."""
+    def show_now(self, run: Run) -> None:
+        """Update the comment now. Raises if that fails, unless the conversation is locked."""
         self._supersede()
         self._writer.submit(post_status, self._registration, run).result()
 
@@ -60,13 +60,12 @@ class StatusComment:
         self._writer.shutdown()
 
     def _supersede(self) -> threading.Event:
-        if self._superseded:
-            self._superseded.set()
+        self._superseded.set()
         self._superseded = threading.Event()
         return self._superseded
 
     def _write_unless(self, superseded: threading.Event, run: Run) -> None:
-        if not superseded.wait(_SETTLE_SECONDS):
+        if not superseded.wait(_DELAY_SECONDS):
             self._write(run)
 
     def _write(self, run: Run) -> None:

@@ -1,1 +1,1 @@
-"""Steering from GitHub: turns commands, reviews and pushes into changes to runs."""
+"""Turns commands, reviews and pushes on GitHub into changes to runs."""

@@ -26,7 +26,7 @@ class Approval:
 
     @property
     def conclusion(self) -> Conclusion:
-        """GitHub counts `neutral` as passing, so it never means "not yet"."""
+        """The check's conclusion. GitHub counts `neutral` as passing, so waiting is not neutral."""
         if self.state == "approved":
             return "success"
         if self.state == "foreign":
@@ -35,7 +35,7 @@ class Approval:
 
 
 def standing_reviews(reviews: Sequence[Review]) -> list[Review]:
-    """Each person's last word. A comment says nothing, and a dismissal takes the word back."""
+    """Each person's latest approval or request for changes, unless it has been dismissed."""
     last = {each.author: each for each in reviews if each.state != "commented"}
     return [each for each in last.values() if each.state != "dismissed" and not each.author_is_bot]
 
@@ -63,11 +63,11 @@ def decide_approval(
     would_merge_held: bool = False,
     dropped_commit: str | None = None,
 ) -> Approval:
-    """The verdict and the approvers are those of the head's change, and reviewers are writers.
+    """Decide from the verdict on the head's change, and from writers' reviews of that change.
 
     `authors` asked for the change, steered it or pushed to it. `dropped_commit` is one that it was
-    built on and that the base branch does not have. Merging a held commit can carry its marker to
-    the base branch, and skip CI there.
+    built on and that the base branch does not have. `would_merge_held` means that a merge could
+    carry a commit's `[skip ci]` marker to the base branch, and skip CI there.
     """
     if dropped_commit:
         return Approval("dropped_commit", dropped_commit=dropped_commit)

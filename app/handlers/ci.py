@@ -11,7 +11,6 @@ from app.github_host.commits import make_commit
 from app.handlers.context import EventContext, NotYet
 from app.handlers.our_pull import OurPull, find_our_pull
 from app.services import scheduling
-from app.store import proposals
 from templates import fit
 from templates.wording import tail
 
@@ -23,7 +22,7 @@ _TIMESTAMP = re.compile(r"(?m)^\d{4}-\d\d-\d\dT[\d:.]+Z ")
 
 
 def release(context: EventContext, ours: OurPull, *, asked: bool = True) -> None:
-    """Make our commits at the head again without the marker. Their trees stay the same."""
+    """Let CI run, by recreating our latest commits with the same trees and no `[skip ci]`."""
     pull, repository = ours.pull, context.repository
     chain, buried = ours.held_commits, ours.has_buried_marker
     if not chain:
@@ -48,8 +47,8 @@ def release(context: EventContext, ours: OurPull, *, asked: bool = True) -> None
         context.reply(pull.number, "ci_refused", cause=str(error))
         return
     context.reply(pull.number, "ci_released", head=head, buried=buried)
-    with context.settling() as connection:
-        scheduling.refresh(connection, context.queue, ours.author.place, pull.number)
+    with context.final_transaction() as connection:
+        scheduling.refresh(connection, context.queue, ours.author_run.place, pull.number)
 
 
 def offer_repair(context: EventContext, event: CiFinished) -> None:
@@ -61,7 +60,7 @@ def offer_repair(context: EventContext, event: CiFinished) -> None:
         return
     jobs = context.repository.failed_jobs(event.workflow_run_id)[:_MOST_JOBS]
     logs = [(job, failing_part(_log_of(context, job))) for job in jobs]
-    rounds = context.policy(ours.author.policy).ci.repair_rounds
+    rounds = context.policy(ours.author_run.policy).ci.repair_rounds
     body = fit(
         "comments/ci_failed.md.j2",
         event=event,
@@ -73,18 +72,13 @@ def offer_repair(context: EventContext, event: CiFinished) -> None:
     earlier = [proposal.ci_failure] if proposal.ci_failure_tree == ours.head_tree else []
     failures = [f"Job {job.name}:\n{tail(log, _LOG_FOR_THE_AGENT)}" for job, log in logs]
     failure = "\n\n".join(dict.fromkeys([*earlier, f"Workflow {event.name} failed.", *failures]))
-    with context.settling() as connection:
-        proposals.update(
-            connection,
-            context.repository_id,
-            proposal.branch,
-            ci_failure=tail(failure, _MOST_JOBS * _LOG_FOR_THE_AGENT),
-            ci_failure_tree=ours.head_tree,
-        )
+    failure = tail(failure, _MOST_JOBS * _LOG_FOR_THE_AGENT)
+    with context.final_transaction() as connection:
+        ours.update_proposal(connection, ci_failure=failure, ci_failure_tree=ours.head_tree)
 
 
 def _log_of(context: EventContext, job: FailedJob) -> str:
-    """After a few tries, the failure is reported without its log."""
+    """The job's log. Empty if GitHub has failed a few times, so the report is not held up."""
     try:
         return context.repository.job_log(job.id)
     except GitHubUnavailable:

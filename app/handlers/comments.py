@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from app.github.commands import Mistyped, parse_command
 from app.github.errors import GitHubUnavailable
 from app.github.events import CommentCreated
 from app.github.issues import Reaction
-from app.handlers import answering, ci, remembering, starting
+from app.handlers import ci, control_commands, note_commands, start_commands
 from app.handlers.context import EventContext
 from app.handlers.conversation import Conversation
-from app.services import scheduling
 from app.store import events
 
 # GitHub's timestamps are whole seconds, by its own clock.
@@ -25,7 +25,7 @@ def on_comment(context: EventContext, event: CommentCreated) -> None:
     if not within_rate(here):
         return
     if not context.can_write(event.sender):
-        # One answer for each conversation, or strangers could make us flood it.
+        # The fixed key allows one such reply in a conversation, so strangers cannot flood it.
         context.reply(event.number, "not_a_writer", key="not-a-writer")
     elif isinstance(command, Mistyped):
         _react(context, event, "confused")
@@ -35,10 +35,10 @@ def on_comment(context: EventContext, event: CommentCreated) -> None:
         _HANDLERS[command.name](here, command.argument)
 
 
-def cancel_ahead(context: EventContext, event: CommentCreated) -> None:
+def cancel_out_of_turn(context: EventContext, event: CommentCreated) -> None:
     """Stop the run for a `cancel` that is held behind an earlier event of its conversation.
 
-    The command still has its turn afterwards, and so also stops whatever that event starts.
+    The command is handled again in its turn, and so also stops any run that the event starts.
     """
     command = None if event.sender_is_bot else parse_command(event.text)
     if command is None or isinstance(command, Mistyped) or command.name != "cancel":
@@ -46,34 +46,30 @@ def cancel_ahead(context: EventContext, event: CommentCreated) -> None:
     here = Conversation(context, event)
     if not within_rate(here) or (active := context.active_run(here.issue)) is None:
         return
-    run = active.run
-    asked_before = (run.request.comment_id or 0) < event.comment_id
-    if asked_before and run.cancellable and context.can_write(event.sender):
-        with context.database.write() as connection:
-            scheduling.cancel(connection, context.queue, run, f"{event.sender} cancelled it.")
+    if not control_commands.cancel_refusal(here, active.run) and context.can_write(event.sender):
+        context.cancel(active.run, f"{event.sender} cancelled it.", final=False)
 
 
 def within_rate(here: Conversation) -> bool:
+    """Count this command, and return whether its sender is still within the hourly limit."""
     context, login = here.context, here.event.sender
     limit = context.settings.commands_per_hour
     with context.database.write() as connection:
         count = events.count_command(connection, context.stored, login, most=limit + 1)
     if count > limit and context.can_write(login):
-        hour = int(context.stored.received_at // 3600)
-        context.reply(
-            here.event.number, "too_many", f"rate:{login}:{hour}", login=login, most=limit
-        )
+        key = f"rate:{login}:{int(context.stored.received_at // 3600)}"
+        here.reply("too_many", key=key, login=login, most=limit)
     return count <= limit
 
 
 def _react(context: EventContext, event: CommentCreated, reaction: Reaction) -> None:
-    """A reaction is not worth postponing the command for, least of all a `cancel`."""
+    """React to the comment if GitHub answers. An outage here must not postpone the command."""
     with suppress(GitHubUnavailable):
         context.repository.react(event.comment_id, reaction)
 
 
 def _release_ci(here: Conversation, _: str) -> None:
-    if (ours := starting.open_pull_of_ours(here)) is None or here.comment is None:
+    if (ours := start_commands.open_pull_of_ours(here)) is None or here.comment is None:
         return
     head = ours.our_head
     if head and head.held and head.made_at > here.comment.created_at.timestamp() + _CLOCK_SLACK:
@@ -83,17 +79,17 @@ def _release_ci(here: Conversation, _: str) -> None:
 
 
 _HANDLERS: dict[str, Callable[[Conversation, str], None]] = {
-    "fix": starting.fix,
-    "plan": starting.plan,
-    "revise": starting.revise,
-    "verify": starting.verify,
-    "retry": starting.retry,
-    "approve": answering.approve,
-    "reject": answering.reject,
-    "cancel": answering.cancel,
-    "status": answering.status,
+    "fix": start_commands.fix,
+    "plan": start_commands.plan,
+    "revise": start_commands.revise,
+    "verify": start_commands.verify,
+    "retry": start_commands.retry,
+    "approve": partial(control_commands.answer, allowed=True),
+    "reject": partial(control_commands.answer, allowed=False),
+    "cancel": control_commands.cancel,
+    "status": control_commands.status,
     "ci": _release_ci,
-    "remember": remembering.remember,
-    "forget": remembering.forget,
+    "remember": note_commands.remember,
+    "forget": note_commands.forget,
     "help": lambda here, _: here.reply("help"),
 }

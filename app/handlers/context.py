@@ -22,7 +22,7 @@ from app.settings import Settings
 from app.store import events, proposals, runs
 from app.store.database import Database
 from app.store.events import StoredEvent
-from app.store.proposals import Proposal
+from app.store.proposals import OurCommit, Proposal
 from app.store.runs import StoredRun
 from templates import fit
 
@@ -33,8 +33,8 @@ class NotYet(Exception):
 
 @dataclass
 class EventContext:
-    """A handler may be cut short anywhere and run again. So it writes to GitHub first, where a
-    repeat is harmless, and makes its one change to our own state last, inside `settling`."""
+    """A handler may be interrupted anywhere and run again. So it writes to GitHub first, where a
+    repeat is harmless, and changes our own state last, inside `final_transaction`."""
 
     settings: Settings
     database: Database
@@ -54,7 +54,8 @@ class EventContext:
         return self.registration.github.repository(self.event.installation_id, self.repository_id)
 
     @contextmanager
-    def settling(self) -> Iterator[sa.Connection]:
+    def final_transaction(self) -> Iterator[sa.Connection]:
+        """A transaction that also marks the event as handled."""
         with self.database.write() as connection:
             yield connection
             events.mark_handled(connection, self.stored.id)
@@ -87,12 +88,12 @@ class EventContext:
         with self.database.read() as connection:
             return runs.active(connection, self.repository_id, issue)
 
-    def latest_run(self, issue: int) -> StoredRun | None:
+    def our_commit(self, sha: str) -> OurCommit | None:
         with self.database.read() as connection:
-            return runs.latest(connection, self.repository_id, issue)
+            return proposals.our_commit(connection, self.repository_id, sha)
 
     def is_free(self, issue: int, thread: int, reply: str = "busy") -> bool:
-        """Whether no run is under way for the issue. If one is, `thread` has been told."""
+        """Whether no run is under way for the issue. If one is, post `reply` on `thread`."""
         active = self.active_run(issue)
         if active and (active.cancel_reason or not active.run.cancellable):
             raise NotYet
@@ -101,11 +102,12 @@ class EventContext:
         return active is None
 
     def start(self, run: Run) -> None:
-        with self.settling() as connection:
+        with self.final_transaction() as connection:
             runs.create(connection, run)
 
-    def cancel(self, run: Run, reason: str) -> None:
-        with self.settling() as connection:
+    def cancel(self, run: Run, reason: str, *, final: bool = True) -> None:
+        """Cancel the run. Unless `final` is false, that also marks the event as handled."""
+        with self.final_transaction() if final else self.database.write() as connection:
             scheduling.cancel(connection, self.queue, run, reason)
 
     @cached_property
@@ -117,7 +119,7 @@ class EventContext:
         return self.repository.branch_head(self.repository.info().default_branch)
 
     def policy(self, fallback: Policy | None = None) -> Policy:
-        """As it is now. A broken file is reported by the next run; until then `fallback` holds."""
+        """The default branch's policy, or `fallback` if the file is broken (a run reports that)."""
         if self.default_head:
             entry_at, blob = partial(self.repository.entry, self.default_head), self.repository.blob
             with suppress(PolicyError):

@@ -7,6 +7,7 @@ from app.github.events import GHOST, CommentCreated, IssueEvent
 from app.github.pulls import Pull
 from app.handlers.context import EventContext
 from app.handlers.our_pull import OurPull, find_our_pull
+from app.handlers.reconcile import reconcile
 from app.runs.run import Request
 
 
@@ -24,11 +25,9 @@ class Conversation:
         """This pull request, or the last that we opened for this issue."""
         if self.event.is_pull:
             return self.context.repository.pull(self.event.number)
-        proposal = self.context.proposal(issue=self.event.number, state="open")
-        proposal = proposal or self.context.proposal(issue=self.event.number)
-        return (
-            self.context.repository.pull(proposal.number) if proposal and proposal.number else None
-        )
+        context, issue = self.context, self.event.number
+        proposal = context.proposal(issue=issue, state="open") or context.proposal(issue=issue)
+        return context.repository.pull(proposal.number) if proposal and proposal.number else None
 
     @cached_property
     def ours(self) -> OurPull | None:
@@ -36,7 +35,7 @@ class Conversation:
 
     @property
     def issue(self) -> int:
-        """The number under which runs here are kept."""
+        """The number that runs here are stored under. For our pull request, that is its issue's."""
         return self.ours.proposal.issue if self.event.is_pull and self.ours else self.event.number
 
     def request(self, guidance: str = "") -> Request:
@@ -52,7 +51,7 @@ class Conversation:
         )
 
     def is_free(self) -> bool:
-        """Whether a run may start here. If not, the commander has been told why."""
+        """Whether a run may start here. If another is under way, reply to say so."""
         if self.ours and self.ours.state != "open":
-            self.ours.reconcile()  # its webhook may be late
+            reconcile(self.context, self.ours)  # the webhook that says it closed may be late
         return self.context.is_free(self.issue, self.event.number)

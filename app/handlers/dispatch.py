@@ -15,7 +15,7 @@ from app.github.events import (
     PullEvent,
 )
 from app.github_host.advice import ISSUE_CLOSED
-from app.handlers import ci, pulls, starting
+from app.handlers import ci, pulls, start_commands
 from app.handlers.comments import on_comment, within_rate
 from app.handlers.context import EventContext
 from app.handlers.conversation import Conversation
@@ -40,7 +40,7 @@ def dispatch(context: EventContext) -> None:
         case BranchRewritten():
             pulls.on_branch_rewritten(context, event)
         case Refresh():
-            pulls.look_again(context, event.number)
+            pulls.refresh_pull(context, event.number)
         case CheckRequested():
             pulls.on_check(context, event)
         case MergeGroupRequested():
@@ -59,17 +59,15 @@ def apologise(context: EventContext, event: CommentCreated, error: Exception) ->
 
 
 def _on_label(context: EventContext, event: IssueLabeled) -> None:
-    if (
-        event.sender_is_bot
-        or event.is_pull
-        or event.label.lower() != context.policy().label.lower()
-    ):
+    if event.sender_is_bot or event.is_pull:
+        return
+    if event.label.lower() != context.policy().label.lower():
         return
     here = Conversation(context, event)
     if event.label not in context.repository.issue(event.number).labels or not within_rate(here):
         return
     if context.can_write(event.sender):
-        starting.fix(here, "")
+        start_commands.fix(here, "")
     else:  # people with the triage role can label
         context.reply(event.number, "not_a_writer", key="not-a-writer")
 

@@ -1,5 +1,5 @@
 """What a pull request of ours needs next. Webhooks come late, twice and out of order, so this
-depends only on how things stand now, and never on which event made us look."""
+depends only on how things stand now, and never on which event arrived."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -21,7 +21,7 @@ Action = Literal[
 class Facts:
     state: PullState
     recorded_state: str
-    # A run that works on this pull request, or on anything else for its issue.
+    # Whether the issue's active run works on this pull request ("own") or on something else.
     own_run_active: bool = False
     other_run_active: bool = False
     head_has_evidence: bool = False
@@ -32,7 +32,7 @@ class Facts:
 
 
 def next_actions(facts: Facts) -> list[Action]:
-    """A run that ends makes us look again, so nothing is started beside one."""
+    """The actions, in order. No run starts while one is active; we decide again when it ends."""
     changed = facts.state != facts.recorded_state
     if facts.state != "open":
         if facts.own_run_active:
@@ -44,7 +44,7 @@ def next_actions(facts: Facts) -> list[Action]:
     actions: list[Action] = ["record"] if changed else []
     if facts.own_run_active or facts.other_run_active:
         return [*actions, "approval"]
-    if facts.holds_dropped_commit:  # nothing is run on it, or what was purged would be shown
+    if facts.holds_dropped_commit:  # a run on it would show content that was purged from the base
         return [*actions, "withdraw_evidence", "approval"]
     if facts.head_has_evidence and not facts.head_shows_evidence:
         actions.append("show_evidence")

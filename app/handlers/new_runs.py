@@ -23,7 +23,7 @@ def verification(place: Place, pull: Pull, tree: str, request: Request) -> Run:
 
 
 def revision(author: Run, pull: Pull, request: Request) -> Run:
-    """`author` made the pull request as it stands. The issue's text stays as that run saw it."""
+    """A run that revises what the run `author` pushed. It keeps the issue text that run saw."""
     return Run(
         kind="revise",
         place=_on(author.place, pull),
@@ -80,5 +80,5 @@ def _on(place: Place, pull: Pull) -> Place:
 
 
 def _granted(run: Run) -> list[str]:
-    """What was allowed for the pull request once is not asked again."""
+    """The approvals that a later run on the same pull request inherits, and need not ask for."""
     return sorted({*run.granted, *[HIGH_RISK] * (run.level == "high")})

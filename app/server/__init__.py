@@ -1,1 +1,1 @@
-"""The long-running side of `serve`: the queue, the worker and their upkeep."""
+"""The long-running side of `serve`: the inbox of events, the worker and their periodic tasks."""

@@ -24,7 +24,7 @@ _log = structlog.get_logger(__name__)
 
 
 def catch_up(database: Database, registration: Registration) -> float:
-    """Returns the seconds until the next round, which is soon if a redelivery is on its way."""
+    """Ask for missed webhooks. Returns the seconds until the next round, fewer if we asked."""
     if not registration.credentials.complete:
         return 5
     now = time.time()
@@ -48,7 +48,7 @@ def catch_up(database: Database, registration: Registration) -> float:
 
 
 def is_due(delivery: Delivery, now: float) -> bool:
-    """After the first few attempts, each waits twice as long as the last."""
+    """Whether to ask again now. After the first few attempts, the wait doubles each time."""
     late_attempts = delivery.attempts - _PROMPT_ATTEMPTS
     age = now - delivery.delivered_at.timestamp()
     return late_attempts <= 0 or age > ROUND_SECONDS << late_attempts

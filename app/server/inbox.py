@@ -1,8 +1,8 @@
-"""Works through one repository's stored events, in order, and admits the runs that they start."""
+"""Handles one repository's stored events in order, and queues the runs that they create."""
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -12,13 +12,12 @@ from pydantic import Field, TypeAdapter, ValidationError
 from app.github.errors import GitHubRefused
 from app.github.events import CommentCreated, Event, InstallationRemoved, RepositoryEvent
 from app.github_host.status import post_status
-from app.handlers.comments import cancel_ahead
+from app.handlers.comments import cancel_out_of_turn
 from app.handlers.context import EventContext, NotYet
 from app.handlers.dispatch import apologise, dispatch, on_uninstalled
 from app.runs.run import Run
 from app.services import scheduling
 from app.services.outages import MAX_CRASHES, OUTAGES, pause_after
-from app.services.policies import Policies
 from app.services.queue import Queue
 from app.services.registration import Registration
 from app.services.scheduling import Refresh
@@ -39,11 +38,11 @@ class Inbox:
     database: Database
     queue: Queue
     registration: Registration
-    policies: Policies
+    new_context: Callable[[StoredEvent, RepositoryEvent | Refresh], EventContext]
     draining: threading.Event
 
-    def work_through(self, repository_id: int) -> None:
-        self._admit_runs(repository_id)
+    def handle_events(self, repository_id: int) -> None:
+        self._queue_new_runs(repository_id)
         # An event that must wait holds back only the later ones of its own conversation.
         held: set[int] = set()
         for stored in self._pending(repository_id):
@@ -55,14 +54,14 @@ class Inbox:
                 continue
             conversation = getattr(event, "number", None)
             if conversation in held:
-                self._cancel_ahead(stored, event)
+                self._cancel_out_of_turn(stored, event)
             elif stored.not_before <= time.time() and self._handle(repository_id, stored, event):
-                self._admit_runs(repository_id)
+                self._queue_new_runs(repository_id)
             elif conversation is not None:  # a button, a merge group or a CI result has none
                 held.add(conversation)
 
     def _pending(self, repository_id: int) -> Iterator[StoredEvent]:
-        """A page at a time, so that a long backlog costs no memory and stalls no other thread."""
+        """Read the events a page at a time, so that a long backlog does not fill memory."""
         after = 0
         while True:
             with self.database.read() as connection:
@@ -79,7 +78,7 @@ class Inbox:
             problem, now = error.errors()[0], time.time()
         if stored.not_before > now:
             return None
-        # In a rolling upgrade, a newer version stored it and a newer worker will soon take it.
+        # In a rolling upgrade, an unknown kind is a newer version's, whose workers can read it.
         is_newer = problem["type"] == "union_tag_invalid"
         if is_newer and now - stored.received_at < self.settings.outage_seconds:
             self._finish(repository_id, stored, _NEWER_EVENT_PAUSE)
@@ -89,13 +88,13 @@ class Inbox:
         return None
 
     def _handle(self, repository_id: int, stored: StoredEvent, event: Event | Refresh) -> bool:
-        """False if the event is to be tried again later."""
+        """Handle the event. Returns False if it has been postponed."""
         with self.database.write() as connection:
             crashes = events.begin(connection, stored.id)
         pause = None
         if crashes is not None and crashes < MAX_CRASHES:
             pause = self._try(stored, event)
-        elif crashes == MAX_CRASHES:  # any more, and it is the apology that crashes
+        elif crashes == MAX_CRASHES:  # beyond this count, posting the apology is what crashes
             self._give_up(stored, event, RuntimeError(f"The server went down {crashes} times."))
         self._finish(repository_id, stored, pause)
         return pause is None
@@ -110,12 +109,12 @@ class Inbox:
                 self.queue.add_events(connection, repository_id, pause + 0.05)
 
     def _try(self, stored: StoredEvent, event: Event | Refresh) -> float | None:
-        """The seconds until the next try, if one is needed."""
+        """Run the event's handler. Returns the seconds until the next try, if one is needed."""
         try:
             if isinstance(event, InstallationRemoved):
                 on_uninstalled(self.database, self.queue, event)
             else:
-                dispatch(self._context(stored, event))
+                dispatch(self.new_context(stored, event))
         except NotYet:
             return min(0.3 * (stored.attempts + 1), 30)
         except Exception as error:
@@ -127,11 +126,11 @@ class Inbox:
             self._give_up(stored, event, error)
         return None
 
-    def _cancel_ahead(self, stored: StoredEvent, event: Event | Refresh) -> None:
+    def _cancel_out_of_turn(self, stored: StoredEvent, event: Event | Refresh) -> None:
         if isinstance(event, CommentCreated):
             try:
-                cancel_ahead(self._context(stored, event), event)
-            except Exception as error:  # the command still has its turn to come
+                cancel_out_of_turn(self.new_context(stored, event), event)
+            except Exception as error:  # the command will still be handled in its turn
                 _log.warning("cancel waits its turn", event_id=stored.id, cause=str(error))
 
     def _give_up(self, stored: StoredEvent, event: Event | Refresh, error: Exception) -> None:
@@ -139,31 +138,20 @@ class Inbox:
         _log.error("event failed", event_id=stored.id, cause=str(error), exc_info=bug)
         try:
             if isinstance(event, CommentCreated):
-                apologise(self._context(stored, event), event, error)
+                apologise(self.new_context(stored, event), event, error)
         except Exception:
             _log.exception("apology failed", event_id=stored.id)
 
-    def _context(self, stored: StoredEvent, event: RepositoryEvent | Refresh) -> EventContext:
-        return EventContext(
-            self.settings,
-            self.database,
-            self.queue,
-            self.registration,
-            self.policies,
-            stored,
-            event,
-        )
-
-    def _admit_runs(self, repository_id: int) -> None:
+    def _queue_new_runs(self, repository_id: int) -> None:
         with self.database.read() as connection:
             new = runs.unadmitted(connection, repository_id)
         for stored in new:
-            self._say_if_queued(stored.run)
+            self._post_queue_position(stored.run)
             with self.database.write() as connection:
                 scheduling.resume(connection, self.queue, stored.run, "new")
 
-    def _say_if_queued(self, run: Run) -> None:
-        """Done before the run is in the queue, so that its worker never posts at the same time."""
+    def _post_queue_position(self, run: Run) -> None:
+        """Say so if the run must wait. It is not queued yet, so no worker is posting for it."""
         settings = self.settings
         with self.database.read() as connection:
             overall, here = runs.ahead_of(connection, run)
@@ -172,5 +160,5 @@ class Inbox:
         if overall >= slots or here >= settings.runs_per_repository:
             try:
                 post_status(self.registration, run, ahead=overall)
-            except Exception as error:  # nothing here is worth holding the run back for
+            except Exception as error:  # a failed comment must not keep the run out of the queue
                 _log.warning("could not say that a run is queued", run=run.id, cause=str(error))

@@ -46,7 +46,7 @@ class Services:
         self.mcp_servers = mcp_servers(settings)
         self.models = models or partial(connect_models, settings)
         self.sandboxes = configured_sandboxes(settings)
-        # Only for a demo, whose one repository keeps its environments from one server to the next.
+        # Only a demo sets this, so that its repository's images are reused by the next demo.
         self.image_scope = image_scope
 
     def resources(self, run: Run, label: str, cancelled: threading.Event) -> Resources:

@@ -19,10 +19,10 @@ _DAY = 86_400
 CACHE_DAYS = 14
 # Longer than GitHub can redeliver, so that every duplicate is still recognised.
 EVENT_DAYS = 30
-# What git and we write on the way to something else, and a crash leaves behind.
+# Temporary files, ours and git's, that a crash can leave behind.
 _SCRATCH = ("mirrors/*/scratch-*", "mirrors/*/objects/*/tmp_*", "baselines/tmp*")
 _SCRATCH_SECONDS = 7200
-# Few, since on SQLite a webhook waits for each transaction.
+# Runs are deleted in small batches, since on SQLite a webhook waits for each transaction.
 _RUNS_AT_ONCE = 20
 
 

@@ -1,4 +1,4 @@
-"""What a worker does by the clock: cancels, heartbeats, takeovers, rescues and expiry."""
+"""A worker's periodic tasks: heartbeats, cancels, takeovers, lost jobs, expiry and sweeps."""
 
 import threading
 import time
@@ -8,18 +8,20 @@ from functools import partial
 
 import structlog
 
+from app.github.errors import GitHubError
+from app.github_host.host import NOT_POSTED
 from app.server.catch_up import ROUND_SECONDS, catch_up
 from app.server.sweep import Sweeper
-from app.server.unposted import ask_again
 from app.server.worker import Worker
 from app.services import scheduling
 from app.services.outages import DATABASE_OUTAGES, MAX_CRASHES, OUTAGES
 from app.services.registration import Registration
 from app.store import cluster, events, leases, runs
+from app.store.tables import runs as runs_table
 from templates.wording import duration
 
-# A chore may return the seconds until it should next be done.
-Chore = Callable[[], float | None]
+# A task may return the seconds until it should next be done.
+Task = Callable[[], float | None]
 
 _SWEEP_SECONDS = 60
 
@@ -39,30 +41,30 @@ class Upkeep:
         self._stopping = threading.Event()
         self._threads: list[threading.Thread] = []
         self._last_beat: float | None = None
-        self._judge_from = 0.0
+        self._no_takeover_before = 0.0
         self._next_sweep = 0.0
 
     def start(self) -> None:
-        """Each chore has a thread, so that a slow GitHub cannot delay a heartbeat or a cancel."""
+        """Give each task a thread, so that a slow GitHub delays no heartbeat or cancel."""
         beat = min(self._takeover_seconds / 6, 5)
-        chores: list[tuple[Chore, float]] = [
+        tasks: list[tuple[Task, float]] = [
             (self.stop_cancelled_runs, 0.3),
             (self.beat, beat),
             (self.take_over, beat),
-            (self.rescue, beat * 3),
+            (self.requeue_lost_jobs, beat * 3),
             (self.expire_waits, 5),
-            (partial(ask_again, self._database, self._queue, self._registration), 30),
+            (self.ask_again, 30),
             (partial(catch_up, self._database, self._registration), ROUND_SECONDS),
             (self.sweep_if_due, beat),
             (self._sweeper.sweep_storage, 3600),
         ]
-        for chore, seconds in chores:
-            thread = threading.Thread(target=self._repeat, args=(chore, seconds), daemon=True)
+        for task, seconds in tasks:
+            thread = threading.Thread(target=self._repeat, args=(task, seconds), daemon=True)
             thread.start()
             self._threads.append(thread)
 
     def stop(self) -> None:
-        """Leaving the list of workers lets the others take at once whatever we still hold."""
+        """Stop the tasks, and leave the list of workers so that others take our jobs at once."""
         self._stopping.set()
         deadline = time.monotonic() + 1
         for thread in self._threads:
@@ -83,19 +85,19 @@ class Upkeep:
     def beat(self) -> None:
         with self._database.write() as connection:
             cluster.beat(connection, self._worker.name)
-        if self._was_cut_off():
-            self._judge_from = time.monotonic() + self._takeover_seconds
+        if self._missed_own_beats():
+            self._no_takeover_before = time.monotonic() + self._takeover_seconds
         self._last_beat = time.monotonic()
 
     def take_over(self) -> None:
         # On SQLite we hold the only-server lock, so any other worker is dead already.
         alone = self._database.file is not None
-        # Read before the heartbeats: a worker beats before it takes a job.
+        # Read the job holders before the heartbeats, since a worker beats before it takes a job.
         holders = self._queue.holders()
         with self._database.read() as connection:
             silence = cluster.silence(connection)
-        # Whatever silenced us may have silenced the others, so they get time to be heard.
-        unsure = self._was_cut_off() or time.monotonic() < self._judge_from
+        # An outage that stopped our heartbeats may have stopped theirs, so give them time to beat.
+        unsure = self._missed_own_beats() or time.monotonic() < self._no_takeover_before
         if self._worker.draining.is_set() or (unsure and not alone):
             return
         for name in (holders | silence.keys()) - {self._worker.name}:
@@ -106,10 +108,10 @@ class Upkeep:
                     cluster.bury(connection, name)
                 self._next_sweep = 0
 
-    def rescue(self) -> None:
-        """Our tables are the truth: whatever in them has lost its job gets a new one."""
+    def requeue_lost_jobs(self) -> None:
+        """Add a job for each pending event and each unfinished run whose job has been lost."""
         self._queue.release_stuck(self._worker.name)
-        # Read before the jobs: a row and its job are committed together.
+        # Read the rows before the jobs, since a row and its job are committed together.
         with self._database.read() as connection:
             inboxes, moving = events.repositories_pending(connection), leases.moving(connection)
         if not inboxes and not moving:
@@ -120,7 +122,7 @@ class Upkeep:
             with self._database.write() as connection:
                 self._queue.add_events(connection, repository_id)
         for run in moving:
-            if run.state != "new" and not live.drive(run.id, run.turn):
+            if run.state != "new" and not live.has_run(run.id, run.turn):
                 self._requeue(run.id, run.turn, run.repository_id, run.crashes)
 
     def expire_waits(self) -> None:
@@ -132,8 +134,30 @@ class Upkeep:
             with self._database.write() as connection:
                 scheduling.resume(connection, self._queue, ended, "waiting")
 
+    def ask_again(self) -> None:
+        """Resume each run whose question a locked conversation refused, once it is unlocked."""
+        # The text search only saves reading every waiting run.
+        likely = (runs_table.c.state == "waiting", runs_table.c.body.contains(str(NOT_POSTED)))
+        with self._database.read() as connection:
+            waiting = runs.find(connection, *likely)
+        for stored in waiting:
+            run, question = stored.run, stored.run.question
+            if question is None or question.comment_id != NOT_POSTED:
+                continue
+            try:
+                if self._registration.repository(run.place).issue(run.place.thread).locked:
+                    continue
+            except GitHubError as error:
+                _log.warning("question not asked again", run=run.id, cause=str(error))
+                continue
+            with self._database.write() as connection:
+                current = runs.get(connection, run.id)
+                if current and current.turn == stored.turn:  # or another worker has resumed it
+                    unasked = run.but(question=question.but(shown=False))
+                    scheduling.resume(connection, self._queue, unasked, "waiting")
+
     def sweep_if_due(self) -> None:
-        """Every minute, and straight after a takeover."""
+        """Remove orphaned containers every minute, and straight after a takeover."""
         if time.monotonic() >= self._next_sweep:
             self._next_sweep = time.monotonic() + _SWEEP_SECONDS
             self._sweeper.sweep_containers()
@@ -143,20 +167,22 @@ class Upkeep:
             if not leases.count_lost_job(connection, run_id, turn):
                 return
             _log.warning("run lost its job", run=run_id)
-            if crashes >= 2 * MAX_CRASHES:  # no worker can even begin to end it
+            if (
+                crashes >= 2 * MAX_CRASHES
+            ):  # its jobs fail before a worker can end it with a comment
                 leases.abandon(connection, run_id)
             elif fresh := leases.next_turn(connection, run_id, ("queued", "running")):
                 self._queue.add_run(connection, repository_id, run_id, fresh)
 
-    def _was_cut_off(self) -> bool:
+    def _missed_own_beats(self) -> bool:
         last = self._last_beat
         return last is not None and time.monotonic() - last > self._takeover_seconds / 2
 
-    def _repeat(self, chore: Chore, seconds: float) -> None:
+    def _repeat(self, task: Task, seconds: float) -> None:
         while not self._stopping.is_set():
             pause = min(seconds, 30)
             try:
-                pause = chore() or seconds
+                pause = task() or seconds
             except OUTAGES as error:
                 _log.warning("upkeep postponed", cause=str(error))
             except Exception:

@@ -60,7 +60,7 @@ class Worker:
                 except Superseded:
                     _log.warning("run taken over")
                 except DATABASE_OUTAGES as error:
-                    # With no database there is nowhere to put the run down, so keep hold of it.
+                    # The run cannot be requeued without the database, so keep it and try again.
                     _log.error("database unavailable", cause=str(error.__cause__ or error))
                     time.sleep(2)
                     continue
@@ -89,7 +89,9 @@ class Worker:
     def _advance(self, lease: Lease, stored: StoredRun, began: float) -> None:
         run, cancel_reason = stored.run, stored.cancel_reason
         if stored.crashes >= MAX_CRASHES:
-            run = _given_up(run, f"The server went down {stored.crashes} times during this run.")
+            run = _ended_in_error(
+                run, f"The server went down {stored.crashes} times during this run."
+            )
             self._save(lease, run)
         records, stop = StoredRecords(self.database, lease), self.active[lease]
         with (
@@ -109,7 +111,7 @@ class Worker:
                     if failed and self.mirrors.repair(run.place.repository_id, began):
                         raise FetchFailed(_DAMAGED)
                 cancel_reason = self._save(lease, run)
-        self._put_down(lease, run)
+        self._release(lease, run)
 
     def _save(self, lease: Lease, run: Run) -> str | None:
         with self.database.write() as connection:
@@ -123,24 +125,25 @@ class Worker:
             raise Superseded(lease.run_id)
         run = stored.run
         if isinstance(error, Cancelled):
-            return self._put_down(lease, run)
+            return self._release(lease, run)
         if may_be_damage(error) and self.mirrors.repair(run.place.repository_id, began):
             error = FetchFailed(_DAMAGED)
         if isinstance(error, OUTAGES):
             pause = pause_after(error, stored.outages, self.outage_seconds)
             if pause is not None:
                 _log.warning("outage", cause=str(error), retry_in=pause)
-                return self._put_down(lease, run, pause)
+                return self._release(lease, run, pause)
         cause = redact(str(error))
         if not isinstance(error, (*OUTAGES, GitHubRefused)):
             _log.error("bug", exc_info=error)
             cause = f"Proofpatch itself failed ({type(error).__name__}). The server's log has more."
         _log.warning("run failed", cause=cause)
-        run = _given_up(run, cause)
+        run = _ended_in_error(run, cause)
         self._save(lease, run)
-        return self._put_down(lease, run)
+        return self._release(lease, run)
 
-    def _put_down(self, lease: Lease, run: Run, pause: float = 0) -> None:
+    def _release(self, lease: Lease, run: Run, pause: float = 0) -> None:
+        """Give up the lease, leaving the run finished, waiting for a person, or queued again."""
         with self.database.write() as connection:
             if run.stage == "done":
                 leases.finish(connection, lease, run)
@@ -163,6 +166,6 @@ def container_label(lease: Lease) -> str:
     return f"{lease.run_id}/{lease.turn}/{lease.worker}"
 
 
-def _given_up(run: Run, cause: str) -> Run:
-    """If it is the report itself that fails, there is nobody left to tell."""
+def _ended_in_error(run: Run, cause: str) -> Run:
+    """End the run with an error. If posting its ending is what failed, just mark it as done."""
     return run.but(stage="done") if run.ending else run.ended("error", cause)

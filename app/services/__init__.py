@@ -1,1 +1,1 @@
-"""What the web server, the handlers and the worker share: the queue, outages and mirrors."""
+"""What the site, the handlers and the worker share, such as the queue and the GitHub client."""

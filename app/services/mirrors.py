@@ -1,4 +1,4 @@
-"""One checkpoint for each repository, fetched incrementally. It is only a cache."""
+"""A bare git copy of each repository, fetched incrementally. It is only a cache."""
 
 import shutil
 import threading
@@ -12,7 +12,7 @@ from sandbox.errors import FetchFailed, GitError, TooLarge
 from sandbox.git import Patience
 
 _GONE = ("not our ref", "couldn't find remote ref", "unadvertised object")
-# A run that waits longer for another's fetch gives up its slot, so one repository holds only one.
+# A run that waits longer than this for another run's fetch is requeued, which frees its slot.
 _TURN_SECONDS = 5
 
 
@@ -30,7 +30,7 @@ class Mirrors:
         cancelled: threading.Event | None = None,
         seconds: float | None = None,
     ) -> Checkpoint:
-        """Its fetches end once `cancelled` is set, or without that when the server stops."""
+        """Open a mirror whose fetches end when `cancelled` is set or, by default, at shutdown."""
         patience = replace(
             self.patience,
             cancelled=cancelled or self.patience.cancelled,
@@ -41,11 +41,11 @@ class Mirrors:
         return checkpoint
 
     def stop_fetching(self) -> None:
-        """End the fetches that have no event of their own."""
+        """End the fetches of the mirrors that were opened without a `cancelled` event."""
         self.patience.cancelled.set()
 
     def repair(self, repository_id: int, since: float) -> bool:
-        """Clear away what a crash left. True if that was needed after this monotonic time."""
+        """Delete the mirror if it is damaged. True if that happened after `since` (monotonic)."""
         path = self._directory / f"{repository_id}.git"
         with self._repairing.setdefault(repository_id, threading.Lock()):
             if path.exists() and not _is_sound(path):

@@ -1,4 +1,4 @@
-"""Which failures are nobody's fault, and how long to wait before trying again."""
+"""Which failures are temporary outages, and how long to wait before trying again."""
 
 from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
@@ -8,7 +8,7 @@ from app.github.errors import GitHubUnavailable
 from sandbox.checkpoint import Busy
 from sandbox.errors import EngineUnavailable, FetchFailed, GitError
 
-# After this many with no progress between them, the work itself is the likely cause.
+# After this many crashes with no progress between them, the work itself is the likely cause.
 MAX_CRASHES = 4
 
 # Postgres reports a session that timed out, or a server that became a replica, as internal.
@@ -24,7 +24,7 @@ OUTAGES = (
 )
 
 _LONGEST_PAUSE = 120
-# Each of these rounds has already sat through the model client's own retries.
+# The model gets few rounds, since each already includes the model client's own retries.
 _MODEL_ROUNDS = 4
 
 

@@ -1,6 +1,7 @@
-"""The durable queue, and the one user of DBOS. A job is only a pointer into our own tables.
+"""The durable job queue, and the only module that uses DBOS.
 
-A job is a workflow of one step that can always be run again, so no upgrade strands one.
+A job holds only the id of a repository or a run, whose state is in our own tables. It is a workflow
+of one step that is safe to repeat, so a newer version can always finish an older one's jobs.
 """
 
 import threading
@@ -31,7 +32,7 @@ class LiveJobs:
     inboxes: frozenset[int]
     ids: frozenset[str]
 
-    def drive(self, run_id: str, turn: int) -> bool:
+    def has_run(self, run_id: str, turn: int) -> bool:
         return _job_id(run_id, turn) in self.ids
 
 
@@ -109,7 +110,7 @@ class Queue:
         self._wake_soon(_RUNS)
 
     def add_ending(self, connection: sa.Connection, run_id: str, turn: int) -> None:
-        """For a run that has only to say that it is over, and need not wait for a slot."""
+        """Queue a run that only has to post its ending, and so need not wait for a run slot."""
         self._add(connection, _ENDINGS, "drive_run", _job_id(run_id, turn), None, 0, run_id, turn)
         self._wake_soon(_ENDINGS)
 
@@ -126,7 +127,7 @@ class Queue:
         DBOS.recover_workflows([worker])
 
     def release_stuck(self, worker: str) -> None:
-        """Cancel our jobs that were found idle twice running.
+        """Cancel the jobs that this worker holds but was not running, at this call and the last.
 
         A job whose end DBOS could not record, as on a full disk, would hold its slot for ever.
         """
@@ -207,7 +208,7 @@ class Queue:
         self._client.enqueue_in_transaction(connection, options, *arguments)
 
     def _wake_soon(self, queue: str) -> None:
-        """Saves waiting for the next poll. By then the caller has usually committed."""
+        """Wake the queue before its next poll, after a delay that lets the caller commit."""
 
         def wake() -> None:
             with suppress(error.DBOSException):  # closing, or a process that takes no jobs

@@ -1,4 +1,4 @@
-"""Changes to a run's state that must go into the queue in the same transaction."""
+"""Changes a run's state and queues the job that acts on it, in the caller's transaction."""
 
 import secrets
 from typing import Literal
@@ -13,7 +13,7 @@ from app.store.events import Arrival
 
 
 class Refresh(BaseModel):
-    """An event of our own: look at this pull request again."""
+    """An event that we make ourselves, to have a pull request of ours reconciled."""
 
     kind: Literal["refresh"] = "refresh"
     installation_id: int
@@ -33,7 +33,7 @@ def resume(connection: sa.Connection, queue: Queue, run: Run, *states: str) -> N
 
 
 def cancel(connection: sa.Connection, queue: Queue, run: Run, reason: str) -> None:
-    """A running run's worker sees the request within a moment. Any other is ended at once."""
+    """Request a cancel. A running run's worker will notice, and any other run is queued to end."""
     leases.ask_to_cancel(connection, run.id, reason)
     idle = ("new", "queued", "waiting")
     if (turn := leases.next_turn(connection, run.id, idle)) is not None:

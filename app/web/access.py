@@ -52,7 +52,7 @@ class Access:
         return jwt.encode(claims, self._session_secret, "HS256")
 
     def end_session(self, request: Request) -> None:
-        """From now on, every process refuses the request's cookie and any copy of it."""
+        """Make every process refuse the request's cookie, and any copy of it, from now on."""
         if session := self._session(request):
             with self._database.write() as connection:
                 # The margin is for a process whose clock is behind, and so still takes the cookie.

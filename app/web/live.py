@@ -1,4 +1,4 @@
-"""What an open run page has not yet been told, as server-sent events."""
+"""Turns changes to a run into server-sent events for a run page that is open in a browser."""
 
 import json
 
@@ -50,7 +50,7 @@ class Follower:
         return [*events, END] if summary.state == "finished" else events
 
     def _steps(self, connection: sa.Connection) -> list[Event]:
-        """Entries that the page already has are read too, since a result needs its call."""
+        """Events for new journal entries. Earlier ones are read too, as a result needs its call."""
         events = []
         trace = self._trace
         for entry in read_entries(connection, self._run_id, after=trace.seq, without=UNSHOWN_KINDS):

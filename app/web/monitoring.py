@@ -47,7 +47,7 @@ def monitoring_routes(database: Database, access: Access, threads: Threads) -> l
 
 
 class _Gauges:
-    """They describe the whole deployment, so every process reports the same values."""
+    """The gauges describe the whole deployment, so every process reports the same values."""
 
     def __init__(self, statistics: overview.Statistics, *, with_spend: bool) -> None:
         self._statistics = statistics

@@ -74,7 +74,7 @@ class OperatorPages:
         return response
 
     def sign_out(self, request: Request) -> Response:
-        """If the database fails, the browser keeps its cookie, so that it can try again."""
+        """End the session. If the database fails, the browser keeps its cookie, to try again."""
         self.access.end_session(request)
         response = RedirectResponse("./", 303)
         response.delete_cookie(COOKIE)

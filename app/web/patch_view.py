@@ -66,7 +66,7 @@ def show_patch(patch: bytes, evidence: Evidence | None) -> ShownPatch:
 
 
 def may_hold_secret(patch: bytes, evidence: Evidence | None) -> bool:
-    """The secret guard's word, or where it has not spoken, that of the same scanner."""
+    """Whether the evidence reports a secret or, with no evidence, the same scanner finds one."""
     if evidence:
         # An oversized patch is rejected without being read.
         return any(finding.guard in ("secret", "size") for finding in evidence.guards)

@@ -20,7 +20,7 @@ def prose(text: str) -> Markup:
 
 
 def phrase(text: str) -> Markup:
-    """For text inside a sentence or a list item."""
+    """Render text that stands inside a sentence or a list item."""
     return Markup(_markdown().renderInline(head(text, _MAX_CHARACTERS)))
 
 
@@ -36,7 +36,7 @@ def _markdown() -> "MarkdownIt":
 
 
 def _emphasis(_renderer: object, tokens: Sequence["Token"], index: int, *_: object) -> str:
-    """Only `**` is bold: `__init__.py` and `*args` must read as they were written."""
+    """Render only `**` as bold, so that `__init__.py` and `*args` read as they were written."""
     token = tokens[index]
     if token.markup != "**":
         return token.markup

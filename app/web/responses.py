@@ -7,6 +7,7 @@ from importlib.resources import files
 from typing import Any
 from urllib.parse import parse_qsl
 
+from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
@@ -27,14 +28,14 @@ def content_policy(form_targets: str = "'self'") -> str:
     )
 
 
-_HEADERS = (
-    (b"content-security-policy", content_policy().encode()),
-    # A link's key is in its address, and a run holds private code.
-    (b"referrer-policy", b"no-referrer"),
-    (b"cache-control", b"no-store"),
-    (b"x-content-type-options", b"nosniff"),
-    (b"x-robots-tag", b"noindex"),
-)
+_HEADERS = {
+    "content-security-policy": content_policy(),
+    # A run link's secret key is part of its address, and a run's page shows private code.
+    "referrer-policy": "no-referrer",
+    "cache-control": "no-store",
+    "x-content-type-options": "nosniff",
+    "x-robots-tag": "noindex",
+}
 
 
 class SafeHeaders:
@@ -46,18 +47,15 @@ class SafeHeaders:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                own = dict(message["headers"])
-                message["headers"] = [
-                    *message["headers"],
-                    *(header for header in _HEADERS if header[0] not in own),
-                ]
+                for name, value in _HEADERS.items():
+                    MutableHeaders(scope=message).setdefault(name, value)
             await send(message)
 
         await self._app(scope, receive, send_with_headers)
 
 
 def html(name: str, /, **values: Any) -> str:
-    """Characters that hide or reorder text are spelled out, whichever value brought them."""
+    """Render a page's template, and spell out any character that hides or reorders text."""
     helpers = {"prose": prose, "phrase": phrase, "when": _when}
     text = templates.render(f"pages/{name}.html.j2", **helpers, **values)
     return visible(text.replace("\x1b", "\\x1b"))

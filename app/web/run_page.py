@@ -31,7 +31,7 @@ _POLL_SECONDS = 0.4
 
 
 class BadLink(Exception):
-    """Forged, expired or for a run that is not stored. The answer never says which."""
+    """The link is forged, expired or for a run that is not stored. The page never says which."""
 
 
 @dataclass(frozen=True)

@@ -46,9 +46,9 @@ def read_candidate(connection: sa.Connection, run: Run, scope: Scope) -> Candida
 def read_regions(
     connection: sa.Connection, summary: Summary, run: Run, scope: Scope, query: str
 ) -> dict[str, Region]:
-    """The page, less its trace. Under `evidence` the journal is never read.
+    """Render the page's regions, but not its trace. The `evidence` scope reads no journal.
 
-    `query` is what the page's own links need in order to be let in.
+    `query` holds the link's key, which the page's own links must repeat.
     """
     candidate = read_candidate(connection, run, scope)
     evidence, trace = candidate.evidence, Trace()

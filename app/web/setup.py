@@ -33,7 +33,7 @@ _log = structlog.get_logger(__name__)
 
 
 def needs_setup(credentials: Credentials) -> bool:
-    """Half an App is left alone: a setting would override what set-up stores."""
+    """Whether the App has neither an id nor a key. A lone setting would override set-up's."""
     return not credentials.app_id and not credentials.private_key
 
 
@@ -138,7 +138,7 @@ class Setup:
             return self._form(request, organisation, typed, problems)
 
         address, github = self._settings.public_url or typed, self._settings.github_url
-        # The code is worth the App's key, so it comes back to where the browser already is,
+        # GitHub's code can be exchanged for the App's key, so it returns to where the browser is,
         # and not to an address that may have been mistyped.
         at_address = self._settings.public_url or request.url.netloc == urlsplit(address).netloc
         browser_url = address if at_address else str(request.base_url).rstrip("/")

@@ -1,4 +1,4 @@
-"""Every route of the server, and what a failed request is told."""
+"""Every route of the server, and the responses to failed requests."""
 
 import threading
 from http import HTTPStatus

@@ -1,4 +1,4 @@
-"""Keeps the database and rendering off the event loop, which belongs to webhooks."""
+"""Keeps the database and rendering off the event loop, so that they delay no webhook."""
 
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
@@ -9,7 +9,7 @@ from starlette.responses import Response
 
 T = TypeVar("T")
 
-# So few that viewers, however many, cannot take the connections that webhooks and runs need.
+# Kept low, so that viewers cannot take the database connections that webhooks and runs need.
 _AT_ONCE = 4
 
 

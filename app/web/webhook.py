@@ -1,4 +1,4 @@
-"""Receives webhooks: checks the signature, stores the event and answers. Workers handle it."""
+"""Receives webhooks: checks the signature, stores the event and answers. A worker does the rest."""
 
 import asyncio
 import hashlib
@@ -93,7 +93,7 @@ def is_signed(secret: str, body: bytes, signature: str) -> bool:
 
 
 def parse_body(body: bytes) -> object:
-    """GitHub sends JSON, or a form that holds it, as the App is configured."""
+    """Parse the payload. GitHub sends JSON or a form that holds it, as the App is configured."""
     try:
         text = body.decode()
         if text.startswith("payload="):
@@ -124,7 +124,7 @@ def _is_deeper(value: object, limit: int) -> bool:
 
 
 async def _read_body(request: Request) -> bytes | None:
-    """None if it is too large."""
+    """Read the request's body. Returns None if it is too large."""
     declared = request.headers.get("content-length", "")
     body, too_large = bytearray(), declared.isdecimal() and int(declared) > MAX_BYTES
     if too_large and "expect" in request.headers:

@@ -1,7 +1,7 @@
 """Who may give a command, what the agent is told, and the repository's notes."""
 
 from agent.model import connect
-from app.handlers import remembering
+from app.handlers import note_commands
 from templates import render
 from tests.support.model import call, finish
 from tests.support.world import POLICY, runs_command
@@ -131,7 +131,7 @@ def test_notes_are_kept_used_cited_and_forgotten(world, handbook, monkeypatch):
     assert handbook.say(1, "/agent remember docs/units.md lists each hour.", by="reviewer") == [
         "Kept as note 2. It goes stale once `docs/units.md` is gone. `/agent forget 2` removes it."
     ]
-    monkeypatch.setattr(remembering, "MAX_NOTES", 2)
+    monkeypatch.setattr(note_commands, "MAX_NOTES", 2)
     assert handbook.say(1, "/agent remember One more.")[0].startswith("This repository already has")
     assert handbook.say(1, "/agent remember " + "x" * 501)[0].startswith("A note can have 500")
 

@@ -1,6 +1,6 @@
 """On a locked conversation writers can still give commands, and we cannot answer."""
 
-from app.server.unposted import ask_again
+from app.server.server import Backend
 from tests.support.world import runs_command
 
 ASKS = "approval: {plan: always}"
@@ -41,15 +41,15 @@ def test_cancel_is_obeyed_on_a_locked_issue(stage):
 
 
 def test_a_question_that_was_refused_counts_only_once_it_has_been_asked(stage):
-    project = stage.handbook(ASKS)
+    project, ask_again = stage.handbook(ASKS), Backend(stage.services).upkeep.ask_again
     project.lock(1)
     project.say(1, "/agent fix")
-    ask_again(stage.services.database, stage.services.queue, stage.services.registration)
+    ask_again()
     assert project.say(1, "/agent approve") == []
     assert project.run().waiting
 
     project.unlock(1)
-    ask_again(stage.services.database, stage.services.queue, stage.services.registration)
+    ask_again()
     assert "**This plan needs approval.**" in project.news(1)[-1]
 
     project.lock(1)

@@ -5,11 +5,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from app.doctor import containers, examine
+from app.doctor import all_checks, containers
 from app.doctor.github import check_github
 from app.doctor.model import check_model
 from app.doctor.storage import check_storage
-from app.server.server import listen
 from app.settings import load_settings
 from app.store.database import Database
 from sandbox.engine import Engine
@@ -98,14 +97,14 @@ def test_a_wrong_setting_hides_only_what_depends_on_it(
 @pytest.mark.parametrize("name", ["signing_key", "policy", "mcp_servers"])
 def test_a_setting_that_would_stop_the_server_is_named(configure, no_engine, name):
     configure(**{name: "absent"})
-    settings, *_ = examine.examine()
+    settings, *_ = all_checks.run_checks()
     assert (settings.result, f"PROOFPATCH_{name.upper()}" in settings.detail) == ("failed", True)
 
 
 def test_a_service_that_never_answers_hides_nothing_else(hub, no_engine):
     released = threading.Event()
     hub.on_request(before=lambda _: released.wait(10))
-    found = {check.name: check for check in examine.examine(patience=1)}
+    found = {check.name: check for check in all_checks.run_checks(patience=1)}
     released.set()
     assert found["app"].detail == "No answer came in time."
     assert (found["events"].result, found["model"].result) == ("skipped", "failed")

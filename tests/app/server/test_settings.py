@@ -13,8 +13,7 @@ from app.errors import ExplainedError
 from app.keys import Credentials, read_credentials, signing_key, store_credentials
 from app.logs import configure_logs, redact
 from app.runs.from_settings import configured_sandboxes
-from app.server.backend import Backend
-from app.server.server import listen
+from app.server.server import Backend, listen
 from app.server.services import Services
 from app.settings import BadSettings, load_settings
 from sandbox.errors import SandboxError

@@ -10,7 +10,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy.exc import IntegrityError
 
 from app.runs.run import Place, PullRequest, Request, Run
-from app.server.backend import Backend
+from app.server.server import Backend
 from app.server.services import Services
 from app.settings import load_settings
 from app.store import cluster, events, leases, proposals, runs, sessions, tables

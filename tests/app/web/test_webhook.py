@@ -12,8 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.keys import Credentials
-from app.server.backend import Backend
-from app.server.server import listen, serving
+from app.server.server import Backend, listen, serving
 from app.server.services import Services
 from app.settings import load_settings
 from app.store import events

@@ -10,8 +10,7 @@ from multiprocessing.connection import Connection
 
 from app.errors import ExplainedError
 from app.logs import configure_logs
-from app.server.backend import Backend
-from app.server.server import serving
+from app.server.server import Backend, serving
 from app.server.services import Services
 from app.web.site import build_site
 
@@ -23,7 +22,7 @@ def serving_here(services: Services, listener: socket.socket) -> AbstractContext
     return serving(Backend(services), site, listener)
 
 
-class SeparateServer:
+class ServerProcess:
     """The listener stays open here, so a webhook that comes between two processes waits."""
 
     def __init__(self, services: Callable[[], Services], listener: socket.socket) -> None:
@@ -37,37 +36,36 @@ class SeparateServer:
             try:
                 yield
             finally:
-                self._line.close()
+                self._pipe.close()
                 self._process.join(_CLOSING_SECONDS)
                 self._process.kill()
 
     def restart(self) -> tuple[int | None, int | None]:
-        """As after a crash: only the data directory is left. Returns the two process ids."""
+        """Kill the server as a crash would, and start another. Returns the two process ids."""
         killed = self._process
         killed.kill()
         killed.join()
-        self._line.close()
+        self._pipe.close()
         self._start()
         return killed.pid, self._process.pid
 
     def _start(self) -> None:
         context = multiprocessing.get_context("spawn")
-        self._line, theirs = context.Pipe()
-        self._process = context.Process(
-            target=_serve, args=(self._services, self._listener, theirs)
-        )
+        self._pipe, theirs = context.Pipe()
+        arguments = (self._services, self._listener, theirs)
+        self._process = context.Process(target=_serve, args=arguments)
         with theirs:
             self._process.start()
         try:
-            self._line.recv()
+            self._pipe.recv()
         except EOFError:
             raise ExplainedError("The server did not start. Its error is above.") from None
 
 
-def _serve(services: Callable[[], Services], listener: socket.socket, line: Connection) -> None:
-    """Serves until the demo closes its end of the line, which it also does by dying."""
+def _serve(services: Callable[[], Services], listener: socket.socket, pipe: Connection) -> None:
+    """Serves until the demo closes its end of the pipe, which it also does by dying."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     configure_logs("text", logging.ERROR)
     with serving_here(services(), listener), suppress(EOFError):
-        line.send("ready")
-        line.recv()
+        pipe.send("ready")
+        pipe.recv()

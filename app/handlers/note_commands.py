@@ -33,7 +33,7 @@ def forget(here: Conversation, number: str) -> None:
     if note is None:
         return here.reply("no_such_note")
     here.reply("forgotten", note=note)
-    with here.context.settling() as connection:
+    with here.context.final_transaction() as connection:
         return notes.remove(connection, here.context.repository_id, note.id)
 
 

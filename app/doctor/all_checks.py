@@ -1,4 +1,4 @@
-"""Runs every check, side by side, and reports them in a fixed order."""
+"""Runs every check, in parallel, and reports them in a fixed order."""
 
 import queue
 import re
@@ -30,7 +30,7 @@ GROUPS = (
 )
 
 
-def examine(patience: float = PATIENCE_SECONDS) -> Iterator[Check]:
+def run_checks(patience: float = PATIENCE_SECONDS) -> Iterator[Check]:
     settings, wrong = _usable_settings()
     deadline = time.monotonic() + patience
     started = [

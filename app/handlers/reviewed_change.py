@@ -10,34 +10,34 @@ from app.store import proposals, witnessed
 from app.store.witnessed import Reviewed
 
 
-def note_review(context: EventContext, event: ReviewChanged) -> None:
-    """The webhook is the one place where a review's commit cannot have been rewritten."""
+def record_review(context: EventContext, event: ReviewChanged) -> None:
+    """Store what an approval was of, from its webhook. The API may later name another commit."""
     if (event.action, event.state) != ("submitted", "approved") or event.commit_sha is None:
         return
     known = _known(context, event.review_id)
-    if not (known and known.commit == event.commit_sha) and (
-        commit := _commit(context, event.commit_sha)
-    ):
-        _note(context, event.review_id, commit, event.base_branch)
+    if known and known.commit == event.commit_sha:
+        return
+    if commit := _commit(context, event.commit_sha):
+        _record(context, event.review_id, commit, event.base_branch)
 
 
 def reviewed(context: EventContext, pull: Pull, review: Review) -> Reviewed | None:
-    """None if we cannot tell. Until the webhook comes, the API's word counts if nothing moved."""
+    """The reviewed change, or None if unknown. We trust the API only if no rewrite followed."""
     if known := _known(context, review.id):
         return known
-    commit = (
-        _commit(context, _before_release(context, review.commit_sha)) if review.commit_sha else None
-    )
+    if not review.commit_sha:
+        return None
+    commit = _commit(context, _before_release(context, review.commit_sha))
     if commit is None or (commit.committed_at and commit.committed_at > review.submitted_at):
         return None
     for rewrite in context.repository.pull_rewrites(pull.number):
         if rewrite.at >= review.submitted_at and rewrite.new_head in (commit.sha, None):
             return None
-    return _note(context, review.id, commit, pull.base_branch)
+    return _record(context, review.id, commit, pull.base_branch)
 
 
 def _before_release(context: EventContext, sha: str) -> str:
-    """Releasing CI is a force push that moves reviews too, but it keeps the change as it was."""
+    """The commit that `sha` replaced when we released CI, which moved its reviews. Else `sha`."""
     with context.database.read() as connection:
         ours = proposals.our_commit(connection, context.repository_id, sha)
         return (ours and proposals.before_release(connection, ours)) or sha
@@ -48,7 +48,7 @@ def _known(context: EventContext, review_id: int) -> Reviewed | None:
         return witnessed.reviewed(connection, context.repository_id, review_id)
 
 
-def _note(
+def _record(
     context: EventContext, review_id: int, commit: Commit, base_branch: str
 ) -> Reviewed | None:
     base = context.repository.branch_head(base_branch)

@@ -1,4 +1,4 @@
-"""The commands that speak to a run: approve, reject, cancel and status."""
+"""The commands that act on an existing run: approve, reject, cancel and status."""
 
 import time
 
@@ -11,42 +11,42 @@ from app.services import scheduling
 from app.store import runs
 
 
-def approve(here: Conversation, note: str) -> None:
-    _answer(here, True, note)
-
-
-def reject(here: Conversation, reason: str) -> None:
-    _answer(here, False, reason)
-
-
 def send_plan_back(here: Conversation, feedback: str) -> bool:
-    """Whether a plan was waiting, so that the feedback was about it."""
+    """Return a plan that awaits approval to the agent, with feedback. False if none is waiting."""
     run = _waiting_run(here)
     if not run or not run.question or run.question.kind != "plan":
         return False
     if not feedback:
         here.reply("needs_feedback")
-    elif _is_in_time(here, run):
+    elif _follows_question(here, run):
         run = run.but(request=run.request.shared_with([here.event.sender]))
         _resume(here, rules.sent_back(run, feedback))
     return True
 
 
 def cancel(here: Conversation, _: str) -> None:
-    active = here.context.active_run(here.issue)
-    if active is None or active.run.ending:
+    if (active := here.context.active_run(here.issue)) is None:
         here.reply("nothing_runs")
-    elif here.comment and here.comment.comment_id < (active.run.request.comment_id or 0):
-        here.reply("cancel_too_early")
-    elif not active.run.cancellable:
-        here.reply("too_late")
+    elif refusal := cancel_refusal(here, active.run):
+        here.reply(refusal)
     else:
         here.context.cancel(active.run, f"{here.event.sender} cancelled it.")
 
 
+def cancel_refusal(here: Conversation, run: Run) -> str | None:
+    """The name of the reply that says why this command cannot cancel the run. None if it can."""
+    if run.ending:
+        return "nothing_runs"
+    if here.comment and here.comment.comment_id < (run.request.comment_id or 0):
+        return "cancel_too_early"
+    return None if run.cancellable else "too_late"
+
+
 def status(here: Conversation, _: str) -> None:
     context = here.context
-    if (stored := context.latest_run(here.issue)) is None:
+    with context.database.read() as connection:
+        stored = runs.latest(connection, context.repository_id, here.issue)
+    if stored is None:
         return here.reply("no_run")
     with context.database.read() as connection:
         spent = runs.spent_on(connection, context.repository_id, here.issue)
@@ -59,18 +59,19 @@ def status(here: Conversation, _: str) -> None:
     )
 
 
-def _answer(here: Conversation, allowed: bool, note: str) -> None:
+def answer(here: Conversation, note: str, *, allowed: bool) -> None:
+    """Approve or reject what the waiting run has asked."""
     run, event = _waiting_run(here), here.event
     if run is None or run.question is None:
         return here.reply("nothing_waits", on_pull=event.is_pull)
-    if not _is_in_time(here, run):
+    if not _follows_question(here, run):
         return None
     edited = (event.title, event.body) != (run.request.title, run.request.body)
     if allowed and edited and not event.is_pull and run.question.kind == "plan":
         here.reply("issue_edited")
     url = here.comment.url if here.comment else ""
-    answer = Answer(question=run.question, by=event.sender, allowed=allowed, note=note, url=url)
-    return _resume(here, rules.answered(run, answer))
+    given = Answer(question=run.question, by=event.sender, allowed=allowed, note=note, url=url)
+    return _resume(here, rules.answered(run, given))
 
 
 def _waiting_run(here: Conversation) -> Run | None:
@@ -78,12 +79,12 @@ def _waiting_run(here: Conversation) -> Run | None:
     if active is None or active.run.question is None or active.cancel_reason:
         return None
     if active.state != "waiting":
-        raise NotYet  # its question may be on GitHub already
+        raise NotYet  # the question may be on GitHub before its worker has marked the run waiting
     return active.run
 
 
-def _is_in_time(here: Conversation, run: Run) -> bool:
-    """A late webhook must not answer a question that its author never saw."""
+def _follows_question(here: Conversation, run: Run) -> bool:
+    """Whether the command was written after the question. If not, reply that it does not count."""
     if here.comment and run.question and here.comment.comment_id > run.question.comment_id:
         return True
     here.reply("answer_too_early")
@@ -91,5 +92,5 @@ def _is_in_time(here: Conversation, run: Run) -> bool:
 
 
 def _resume(here: Conversation, run: Run) -> None:
-    with here.context.settling() as connection:
+    with here.context.final_transaction() as connection:
         scheduling.resume(connection, here.context.queue, run, "waiting")

@@ -1,12 +1,12 @@
 """The commands that start a run: fix, plan, revise, verify and retry."""
 
-from app.handlers import answering, new_runs
+from app.handlers import control_commands, new_runs
 from app.handlers.conversation import Conversation
 from app.handlers.our_pull import OurPull
 from app.handlers.pulls import start_verification
 from app.runs import rules
 from app.runs.run import Run
-from app.store import proposals, runs
+from app.store import runs
 
 
 def fix(here: Conversation, guidance: str, *, plan_only: bool = False) -> None:
@@ -27,27 +27,26 @@ def plan(here: Conversation, guidance: str) -> None:
 
 
 def revise(here: Conversation, feedback: str) -> None:
-    if answering.send_plan_back(here, feedback) or not here.is_free():
+    if control_commands.send_plan_back(here, feedback) or not here.is_free():
         return None
     if (ours := open_pull_of_ours(here)) is None:
         return None
     context, proposal = here.context, ours.proposal
     repairing_ci = (
         proposal.ci_failure_tree == ours.head_tree
-        and proposal.ci_rounds < context.policy(ours.author.policy).ci.repair_rounds
+        and proposal.ci_rounds < context.policy(ours.author_run.policy).ci.repair_rounds
     )
     if not feedback and not repairing_ci:
         return here.reply("needs_feedback")
     unfinished = _last_unpushed(here, ours)
     request = rules.answering(here.request(feedback), unfinished)
-    run = new_runs.revision(ours.author, ours.pull, request)
+    run = new_runs.revision(ours.author_run, ours.pull, request)
     if unfinished and request.earlier_question:
         run = run.but(threads=unfinished.threads)
-    with context.settling() as connection:
+    with context.final_transaction() as connection:
         if repairing_ci:
             run = run.but(ci_failure=proposal.ci_failure)
-            rounds = proposal.ci_rounds + 1
-            proposals.update(connection, context.repository_id, proposal.branch, ci_rounds=rounds)
+            ours.update_proposal(connection, ci_rounds=proposal.ci_rounds + 1)
         runs.create(connection, run)
     return None
 
@@ -69,7 +68,7 @@ def retry(here: Conversation, _: str) -> None:
         return here.reply("no_run")
     if ours and ours.state == "open":
         return _retry_open(here, ours)
-    # A later run that opened nothing is the one meant, unless this is said on the pull request.
+    # On the issue, `retry` means a later run that opened nothing, and not the old pull request.
     if not (last.pull or last.restores or here.event.is_pull):
         ours = None
     if ours and ours.state == "merged":
@@ -84,7 +83,7 @@ def retry(here: Conversation, _: str) -> None:
         judged = ours.verified_change
         if judged.publishable:
             request = request.but(requester=ours.proposal.requester).shared_with(ours.authors)
-            return here.context.start(new_runs.carrying(ours.author, judged, request))
+            return here.context.start(new_runs.carrying(ours.author_run, judged, request))
     elif last.publishable:
         request = request.but(requester=last.request.requester)
         return here.context.start(new_runs.carrying(last, last, request))
@@ -98,7 +97,7 @@ def retry(here: Conversation, _: str) -> None:
 
 
 def open_pull_of_ours(here: Conversation) -> OurPull | None:
-    """If there is none, the commander has been told."""
+    """Our open pull request for this conversation. If there is none, reply to say so."""
     if here.ours and here.ours.state == "open":
         return here.ours
     if not here.event.is_pull:
@@ -116,16 +115,16 @@ def _retry_open(here: Conversation, ours: OurPull) -> None:
     if not ours.dropped_commit:
         if unfinished and unfinished.kind == "revise" and pull.mergeable is not False:
             return _revise_again(here, ours, unfinished)
-        if ours.judgement is None:
+        if ours.judged_run is None:
             return verify(here)
-        if context.repository.branch_head(pull.base_branch) == ours.judgement.base_commit:
+        if context.repository.branch_head(pull.base_branch) == ours.judged_run.base_commit:
             return here.reply("nothing_to_retry", number=pull.number)
     if not (ours.our_head and ours.our_head.only_ours):
         return here.reply(
             "others_commits", number=pull.number, must_rebase=bool(ours.dropped_commit)
         )
-    request = here.request(ours.author.steering)
-    run = new_runs.carrying(ours.author, ours.verified_change, request, pull)
+    request = here.request(ours.author_run.steering)
+    run = new_runs.carrying(ours.author_run, ours.verified_change, request, pull)
     failed_there = unfinished and unfinished.kind == "fix" and not unfinished.publishable
     return context.start(run.afresh() if failed_there else run)
 
@@ -133,7 +132,7 @@ def _retry_open(here: Conversation, ours: OurPull) -> None:
 def _revise_again(here: Conversation, ours: OurPull, unfinished: Run) -> None:
     asked = unfinished.request
     request = here.request(asked.guidance).but(earlier_question=asked.earlier_question)
-    run = new_runs.revision(ours.author, ours.pull, request.shared_with(unfinished.authors))
+    run = new_runs.revision(ours.author_run, ours.pull, request.shared_with(unfinished.authors))
     here.context.start(run.but(threads=unfinished.threads, ci_failure=unfinished.ci_failure))
 
 
@@ -151,8 +150,8 @@ def _last_unpushed(here: Conversation, ours: OurPull) -> Run | None:
 
 
 def _may_open_pull(here: Conversation) -> bool:
-    """If not, the commander has been told why."""
-    # The webhook that says it was reopened may be late, so GitHub's word counts too.
+    """Whether the issue is open and has no open pull request of ours. If not, reply with why."""
+    # The webhook that says it was reopened may be late, so check GitHub's state too.
     reopened = here.ours.pull if here.ours and here.ours.state == "open" else None
     if other := reopened or here.context.proposal(issue=here.issue, state="open"):
         here.reply("pull_is_open", number=other.number)

@@ -1,4 +1,4 @@
-"""Runs put straight into a database, for the pages and commands that only read."""
+"""Runs put straight into a database, for tests that need no worker to make them."""
 
 import itertools
 import json
@@ -7,7 +7,9 @@ import time
 from agent.stops import Plan
 from app.runs.host import bundle_name, evidence_name, patch_name
 from app.runs.run import Ending, Place, PullRequest, Request, Run
-from app.store.runs import columns_of
+from app.store import leases
+from app.store.leases import Lease
+from app.store.runs import columns_of, create
 from app.store.tables import documents, journal, proposals, runs
 from tests.support.evidence import evidence as proven
 
@@ -39,6 +41,15 @@ def calling(tool, id, *, text="", reasoning="", **arguments):
 def result(tool, id, output="Done.", *, read=(), wrote=()):
     data = {"call_id": id, "tool": tool, "status": "ok", "output": output, "seconds": 0.1}
     return "result", data | {"read": read, "wrote": wrote, "replay": bool(wrote)}
+
+
+def started(connection, issue=1, **fields):
+    """Store a run that the worker "first" has claimed. Returns the run and its lease."""
+    run = Run(place=Place(repository_id=2**40, issue=issue), request=Request(requester="x"))
+    create(connection, run := run.but(**fields))
+    lease = Lease(run.id, leases.next_turn(connection, run.id, ("new",)), "first")
+    leases.claim(connection, lease)
+    return run, lease
 
 
 class Store:

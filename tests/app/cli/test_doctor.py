@@ -9,6 +9,7 @@ from app.doctor import all_checks, containers
 from app.doctor.github import check_github
 from app.doctor.model import check_model
 from app.doctor.storage import check_storage
+from app.server.server import listen
 from app.settings import load_settings
 from app.store.database import Database
 from sandbox.engine import Engine

@@ -2,19 +2,12 @@ import pytest
 
 from tests.support.deployment import deployed
 from tests.support.launcher import Launcher
-from tests.support.postgres import running_postgres
 
 
 @pytest.fixture(scope="session")
 def launcher():
     with Launcher() as launcher:
         yield launcher
-
-
-@pytest.fixture(scope="module")
-def postgres():
-    with running_postgres() as postgres:
-        yield postgres
 
 
 @pytest.fixture(scope="module")

@@ -1,17 +1,17 @@
 """Measure Proofpatch beside each reference, with a scripted model that answers at once.
 
-Usage: python -m benchmarks.speed [PART...]    Parts: steps corpus latency door startup growth
+Usage: python -m benchmarks.speed [PART...]    Parts: steps corpus latency webhooks startup growth
 """
 
 import os
 import platform
 import sys
 
-from benchmarks.speed import corpus, door, growth, latency, startup, steps
+from benchmarks.speed import corpus, growth, latency, startup, steps, webhooks
 
 PARTS = {
     part.__name__.rpartition(".")[2]: part
-    for part in (steps, corpus, latency, door, startup, growth)
+    for part in (steps, corpus, latency, webhooks, startup, growth)
 }
 
 

@@ -17,7 +17,7 @@ from app.policy import parse_policy
 from app.store.records import read_evidence
 from benchmarks.corpus import candidates
 from benchmarks.speed.row import Row
-from benchmarks.speed.stage import outcomes
+from benchmarks.speed.server import outcomes
 from sandbox.checkpoint import Checkpoint
 from sandbox.sandboxes import local_sandboxes
 from sandbox.shell import Shell
@@ -46,7 +46,7 @@ def timed_commands():
 
 
 def covered(intervals):
-    """The time during which at least one was under way."""
+    """The total time during which at least one of the intervals was under way."""
     total = reached = 0
     for start, end in sorted(intervals):
         total += max(end - max(start, reached), 0)
@@ -75,7 +75,7 @@ def fix(world, project, case, candidate):
 
 
 def bare_seconds(out, candidate):
-    """One container, one run of the suite, and nothing else."""
+    """Time the reference: one container that runs the suite once."""
     sandboxes, checkpoint = local_sandboxes(), Checkpoint(out / "checkpoint.git")
     commit = checkpoint.fetch(out / "repo", "main")
     verifier = Verifier(

@@ -15,12 +15,10 @@ import httpx
 import sqlalchemy as sa
 
 from app.runs.run import Place, Request, Run
-from app.settings import load_settings
-from app.store.database import Database
 from app.store.runs import columns_of
 from app.store.tables import journal, runs
 from benchmarks.speed.row import ratio
-from benchmarks.speed.stage import TOKEN, memory_mb, open_stage
+from benchmarks.speed.server import TOKEN, memory_mb, open_server
 from benchmarks.speed.steps import our_requests, step_ms
 from tests.support.model import applies
 from tests.support.repos import make_repo
@@ -39,12 +37,10 @@ class Costs(NamedTuple):
     peak_mb: float
 
 
-def snapshot_ms(data_dir, since):
-    database = Database(load_settings(data_dir=data_dir, database_url=None))
+def snapshot_ms(database, since):
     query = sa.select(journal.c.data).where(journal.c.kind == "snapshot", journal.c.at > since)
     with database.read() as connection:
         seconds = [json.loads(data)["seconds"] for data in connection.scalars(query)]
-    database.close()
     return statistics.median(seconds) * 1000
 
 
@@ -52,39 +48,35 @@ def repository_costs(count):
     filler = {
         f"parts/p{n % 200}/m{n}.py": f"VALUE = {n}\n" * 40 for n in range(count - len(SAMPLE))
     }
-    with tempfile.TemporaryDirectory() as folder, open_stage() as stage:
+    with tempfile.TemporaryDirectory() as folder, open_server() as server:
         source = make_repo(Path(folder), {**SAMPLE, **filler})
         subprocess.run(["git", "-C", source, "repack", "-qad"], check=True)
-        stage.model.script = applies(patch_of(GOOD))
-        stage.fix(stage.hub.create_repository("acme/warm-up", SAMPLE))
-        repository, seconds = stage.hub.create_repository("acme/large", source), []
+        server.model.script = applies(patch_of(GOOD))
+        server.fix(server.hub.create_repository("acme/warm-up", SAMPLE))
+        repository, seconds = server.hub.create_repository("acme/large", source), []
         since = time.time()
         for _ in range(4):
-            _, asked = stage.fix(repository)
+            _, asked = server.fix(repository)
             seconds.append(time.monotonic() - asked)
         assert len(repository.pulls()) == len(seconds)
         return Costs(
-            step_ms(our_requests(stage, repository)),
-            snapshot_ms(stage.data_dir, since),
+            step_ms(our_requests(server, repository)),
+            snapshot_ms(server.database, since),
             seconds[0],
             statistics.median(seconds[1:]),
-            memory_mb(stage.process.pid, "VmHWM"),
+            memory_mb(server.pid, "VmHWM"),
         )
 
 
 def growth_per_file(what, figures, unit):
-    """Without the smallest repository's figure, whose fixed cost would hide a curve."""
+    """Compare the cost per file at two sizes, less the fixed cost seen at the smallest size."""
     medium, large = ((figures[n] - figures[0]) * 1000 / (FILES[n] - FILES[0]) for n in (1, 2))
     return ratio(f"{what} per 1,000 more files, at 50,000 against 5,000", large, medium, unit, 1.25)
 
 
-def store_runs(data_dir, numbers):
-    """Finished runs, spread over 50 repositories and the last 80 days."""
-    database, now, rows = (
-        Database(load_settings(data_dir=data_dir, database_url=None)),
-        time.time(),
-        [],
-    )
+def store_runs(database, numbers):
+    """Store finished runs, spread over 50 repositories and the last 80 days."""
+    now, rows = time.time(), []
     for n in numbers:
         run = Run(
             id=f"{n:012x}",
@@ -99,18 +91,17 @@ def store_runs(data_dir, numbers):
         rows.append({"id": run.id, "state": "finished", "finished_at": now, **columns_of(run)})
     with database.write() as connection:
         connection.execute(runs.insert(), rows)
-    database.close()
 
 
 def page_ms():
-    """A row for each size. The servers take turns, so that a slow moment affects them alike."""
+    """Time each page at each size. The servers take turns, so a slow moment affects all alike."""
     with ExitStack() as stack:
         clients = []
         for count in RUNS:
-            stage = stack.enter_context(open_stage())
-            store_runs(stage.data_dir, range(1, count + 1))
+            server = stack.enter_context(open_server())
+            store_runs(server.database, range(1, count + 1))
             headers = {"Authorization": f"Bearer {TOKEN}"}
-            clients.append(stack.enter_context(httpx.Client(base_url=stage.url, headers=headers)))
+            clients.append(stack.enter_context(httpx.Client(base_url=server.url, headers=headers)))
         samples = defaultdict(list)
         for _, page, client in itertools.product(range(101), PAGES, clients):
             samples[client, page].append(

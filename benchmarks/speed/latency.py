@@ -5,7 +5,7 @@ import threading
 import time
 
 from benchmarks.speed.row import ratio
-from benchmarks.speed.stage import open_stage
+from benchmarks.speed.server import open_server
 from sandbox.profile import hardened
 from sandbox.runner import RUNNER
 from sandbox.sandboxes import local_sandboxes
@@ -16,7 +16,7 @@ ROUNDS = 7
 
 
 def container_start_ms(sandboxes):
-    """Until a hardened container has answered one command. Its removal is not counted."""
+    """Time a hardened container from its start to its first answer, without its removal."""
     engine, started = sandboxes.docker.engine, time.monotonic()
     with engine.start(RUNNER, hardened(sandboxes.limits), {}, threading.Event()) as container:
         container.channel.call(":", timeout=60, limit=100)
@@ -25,14 +25,14 @@ def container_start_ms(sandboxes):
 
 def measure():
     sandboxes, ours, starts = local_sandboxes(), [], []
-    with open_stage(write_interval=1) as stage:
-        repository = stage.hub.create_repository("acme/latency", SAMPLE)
-        stage.model.script = lambda _: finish("no_change")
-        stage.fix(repository)
+    with open_server(write_interval=1) as server:
+        repository = server.hub.create_repository("acme/latency", SAMPLE)
+        server.model.script = lambda _: finish("no_change")
+        server.fix(repository)
         for _ in range(ROUNDS):
             time.sleep(1.5)  # the last run's writes no longer pace this one's
             starts.append(container_start_ms(sandboxes))
-            _, asked = stage.fix(repository)
-            ours.append((stage.model.requests[0].received - asked) * 1000)
+            _, asked = server.fix(repository)
+            ours.append((server.model.requests[0].received - asked) * 1000)
     medians = statistics.median(ours), statistics.median(starts)
     return [ratio("Comment to first model request, warm", *medians, "ms", 5)]

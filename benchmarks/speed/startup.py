@@ -9,7 +9,8 @@ import time
 from pathlib import Path
 
 from benchmarks.speed.row import ratio
-from benchmarks.speed.stage import PROOFPATCH, memory_mb, open_stage
+from benchmarks.speed.server import memory_mb, open_server
+from tests.support.deployment import PROOFPATCH
 from tests.support.repos import make_repo
 from tests.support.world import SAMPLE, patch_of
 
@@ -44,9 +45,9 @@ def measure():
         process.stdout.readline()
         reference_mb = memory_mb(process.pid)
         process.communicate(b"\n")
-    with open_stage() as stage:
+    with open_server() as server:
         time.sleep(10)  # the first catch-up and sweep have run
-        idle_mb = memory_mb(stage.process.pid)
+        idle_mb = memory_mb(server.pid)
     return [
         ratio("`proofpatch --help`", helped, imported, "s", 0.15),
         ratio("`verify` of a low-risk patch", verified, imported, "s", 0.4),

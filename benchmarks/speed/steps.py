@@ -11,7 +11,7 @@ from pathlib import Path
 from agent.scripted import call
 from app.local.cache import cache_directory
 from benchmarks.speed.row import Row, ratio
-from benchmarks.speed.stage import open_stage
+from benchmarks.speed.server import open_server
 from sandbox.runner import RUNNER
 from tests.support.model import ModelServer, finish, plan, shell
 
@@ -23,15 +23,15 @@ ROUNDS = 3
 
 
 def step_ms(requests):
-    """From the model's reply to the next request. The first also waits for the container."""
+    """The median time from a reply to the next request, without the container's first step."""
     gaps = [after.received - before.answered for before, after in pairwise(requests[1:])]
     return statistics.median(gaps) * 1000
 
 
-def our_requests(stage, repository):
-    stage.model.script = [plan(), *map(shell, COMMANDS), finish("no_change")]
-    stage.fix(repository)
-    requests = stage.model.requests[1:]
+def our_requests(server, repository):
+    server.model.script = [plan(), *map(shell, COMMANDS), finish("no_change")]
+    server.fix(repository)
+    requests = server.model.requests[1:]
     assert len(requests) == len(COMMANDS) + 1 and len(requests[-1].last) > 4000
     return requests
 
@@ -48,7 +48,7 @@ def peer_requests(python):
 
 
 def peer_python():
-    """The peer gets an environment of its own, with our version of litellm."""
+    """Install the peer in an environment of its own, with our version of litellm."""
     venv, uv = cache_directory() / "benchmark-peer", Path(sys.executable).with_name("uv")
     subprocess.run([uv, "venv", "-q", "--allow-existing", "-p", sys.executable, venv], check=True)
     packages = [PEER, f"litellm=={version('litellm')}"]
@@ -58,10 +58,10 @@ def peer_python():
 
 def measure():
     python, ours, theirs = peer_python(), [], []
-    with open_stage(POLICY) as stage:
-        repository = stage.hub.create_repository("acme/steps", {"README.md": "A project.\n"})
+    with open_server(POLICY) as server:
+        repository = server.hub.create_repository("acme/steps", {"README.md": "A project.\n"})
         for _ in range(ROUNDS):
-            ours.append(our_requests(stage, repository))
+            ours.append(our_requests(server, repository))
             theirs.append(peer_requests(python))
             print(
                 f"  ours {step_ms(ours[-1]):.1f} ms, peer {step_ms(theirs[-1]):.1f} ms", flush=True

@@ -44,8 +44,10 @@ class Tally:
 
 
 class Crashes:
-    """A boundary is the moment before or after a write to GitHub, in a model call, or just after
-    a journal entry. The first three are exact: the answer is held back until the server is dead.
+    """Kills workers at boundaries, or at random moments.
+
+    A boundary is the moment before or after a write to GitHub, in a model call, or just after a
+    journal entry. The first three are exact: the answer is held back until the server is dead.
     """
 
     def __init__(self, deployment, workers):
@@ -63,7 +65,7 @@ class Crashes:
         )
 
     def survey(self):
-        """The boundaries of an undisturbed run, in order. The first also sets up the project."""
+        """List an undisturbed run's boundaries in order. A run before it sets up the project."""
         for _ in range(2):
             self._met.clear()
             self._ask(next(iter(self._repositories.values())))
@@ -71,7 +73,7 @@ class Crashes:
         return list(self._met)
 
     def at_boundaries(self, boundaries, most_runs=60):
-        """Runs are started until each has had its kill. Any that never had one stay in `spared`."""
+        """Start runs until every boundary has had a kill. Any that never did stay in `spared`."""
         self.spared, limit = set(boundaries), len(self._cases) + most_runs
 
         def done():
@@ -109,7 +111,7 @@ class Crashes:
             extra = max(self._calls[repository_id, issue] - len(TURNS), 0)
             allowed = min(extra, self._interrupted[repository_id, issue])
             repeated, paid_again = repeated + allowed, paid_again + extra - allowed
-        # One that was being created at the last kill goes in the next sweep, within a minute.
+        # A container that was being created at the last kill is swept within a minute.
         deadline = time.monotonic() + 70
         while deployment.containers() and time.monotonic() < deadline:
             time.sleep(0.5)
@@ -130,7 +132,7 @@ class Crashes:
                 self._ask(next(r for r in self._repositories.values() if r.id not in busy))
 
     def _until(self, condition):
-        """Watches the journal meanwhile, and gives up if it stops growing."""
+        """Wait for the condition while watching the journal. Give up if that stops growing."""
         last_growth = time.monotonic()
         while not condition():
             for _ in range(10):
@@ -193,7 +195,7 @@ class Crashes:
                 self._lock.release()
 
     def _may_kill(self):
-        """Work that meets several crashes in a row is ended on purpose, so stay short of that."""
+        """Whether a kill keeps all work short of the crash count at which the server gives up."""
         query = (
             "SELECT crashes FROM runs WHERE state != 'finished' "
             "UNION SELECT crashes FROM events WHERE handled_at IS NULL"

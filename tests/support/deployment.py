@@ -37,10 +37,11 @@ TURNS = [
     finish(),
 ]
 PATIENCE = 120
+PROOFPATCH = Path(sys.executable).with_name("proofpatch")
 
 
 def fixes(request):
-    """Keeps no state, so any number of runs can share it."""
+    """A model script that makes the fix. It keeps no state, so any number of runs can share it."""
     return TURNS[len(request.calls)]
 
 
@@ -70,13 +71,13 @@ class Held:
 
 
 class Processes:
-    """Starts each process from nothing, as an operator does. A `Launcher` is the quicker way."""
+    """Starts each process from scratch, as an operator does. A `Launcher` is quicker."""
 
     def __init__(self):
         self._started = {}
 
     def start(self, arguments, env, log):
-        command = [Path(sys.executable).with_name("proofpatch"), *arguments]
+        command = [PROOFPATCH, *arguments]
         with log.open("a") as output:
             process = subprocess.Popen(command, env=env, stdout=output, stderr=output)
         self._started[process.pid] = process
@@ -103,7 +104,7 @@ class Server:
 
     @property
     def name(self):
-        """As the database knows this worker."""
+        """This worker's name in the database."""
         return re.findall(r'"worker": "([^"]+)", "event": "listening"', self.log)[-1]
 
     def launch(self):
@@ -257,7 +258,7 @@ class Deployment:
         return self.model.script
 
     def reset(self):
-        """No server runs and nothing is broken. The database, caches and images stay."""
+        """Kill the servers and clear every fault. The database, caches and images stay."""
         for server in self.servers:
             if server.pid:
                 server.kill()

@@ -38,7 +38,7 @@ class Launcher:
         self._parent.communicate()
 
     def start(self, arguments, env, log):
-        """Returns the process's id. Its output is added to the file `log`."""
+        """Start a process and return its id. Its output is added to the file `log`."""
         return self._ask(arguments=arguments, env=env, log=str(log))
 
     def status(self, pid):

@@ -54,7 +54,7 @@ def patch_of(files, base=SAMPLE):
 
 
 def steady(text):
-    """The text with what differs from run to run replaced, so that it can be compared whole."""
+    """Return the text with what differs from run to run replaced, to compare it whole."""
     for pattern, name in [
         (r"http://127\.0\.0\.1:\d+[^\s)]*", "URL"),
         (r"(?<=proofpatch/issue-)(\d+)-[0-9a-f]{6}", r"\1-ID"),
@@ -91,7 +91,7 @@ class World:
         return self.project(HANDBOOK, policy, **options)
 
     def lose_held_webhooks(self):
-        """They are returned, to be redelivered late."""
+        """Drop the webhooks that are held back, and return them so that they can be sent late."""
         webhooks = self.hub.webhooks
         webhooks.flush()
         before = len(webhooks.deliveries)
@@ -106,7 +106,7 @@ class World:
         deadline = time.monotonic() + timeout
         while not self.server.is_quiet():
             assert time.monotonic() < deadline, "The server never came to rest."
-            time.sleep(0.15)  # looking is not free, and takes its time from the server
+            time.sleep(0.15)  # polling more often would slow the server, which shares this process
 
 
 class Project:
@@ -131,7 +131,7 @@ class Project:
         return [steady(each.text) for each in unread]
 
     def fixed(self):
-        """Get pull request 2 opened for issue 1, with the talk so far marked as read."""
+        """Get pull request 2 opened for issue 1, with the comments so far marked as read."""
         assert self.say(1, "/agent fix")[-1].startswith("**Opened")
         return self
 

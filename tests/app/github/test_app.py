@@ -30,7 +30,7 @@ def inbox(hub):
     """The (delivery id, payload) of each webhook that arrives with a good signature."""
     received = []
 
-    class Door(BaseHTTPRequestHandler):
+    class Receiver(BaseHTTPRequestHandler):
         def do_POST(self):
             body = self.rfile.read(int(self.headers["Content-Length"]))
             digest = hmac.new(hub.webhook_secret.encode(), body, hashlib.sha256).hexdigest()
@@ -39,7 +39,7 @@ def inbox(hub):
             self.send_response_only(202)
             self.end_headers()
 
-    with HTTPServer(("127.0.0.1", 0), Door) as server:
+    with HTTPServer(("127.0.0.1", 0), Receiver) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         hub.webhook_url = f"http://127.0.0.1:{server.server_port}/webhook"
         yield received

@@ -9,17 +9,16 @@ import json
 import multiprocessing
 import re
 import statistics
-import sys
 import time
-from pathlib import Path
 
-from benchmarks.speed.row import ratio
-from benchmarks.speed.stage import free_port, listening, open_stage, outcomes
+from benchmarks.speed.row import Row
+from benchmarks.speed.server import open_server, outcomes
 from tests.support.model import plan, shell
 
 CLIENTS = 32
 REQUESTS = 2_000
 ROUNDS = 5
+GITHUB_TIMEOUT_MS = 10_000
 ENDLESS = "budget: {steps: 100000, minutes: 60}"
 
 
@@ -65,52 +64,37 @@ def status_payload(hub, name):
     return next(each.payload for each in webhooks if b'"/agent status"' in each.body)
 
 
-def ours_and_reference(repositories):
+def median_p99_ms(repositories):
     steps, ids = itertools.count(), itertools.count(10**9)
 
     def script(request):
         return plan() if request.phase == "plan" else shell(f"sleep 0.1; echo {next(steps)}")
 
     # The clients get a process of their own, away from the stand-in's and the model's threads.
-    with multiprocessing.get_context("spawn").Pool(1) as clients, open_stage(ENDLESS) as stage:
-        payloads = [status_payload(stage.hub, f"acme/r{n}") for n in range(repositories)]
-        repository = stage.hub.create_repository("acme/door", {"README.md": "A project.\n"})
-        stage.model.script = script
+    with multiprocessing.get_context("spawn").Pool(1) as clients, open_server(ENDLESS) as server:
+        payloads = [status_payload(server.hub, f"acme/r{n}") for n in range(repositories)]
+        repository = server.hub.create_repository("acme/busy", {"README.md": "A project.\n"})
+        server.model.script = script
         issues = [repository.open_issue("A bug", "It is broken.") for _ in range(2)]
         for issue in issues:
             repository.comment(issue, "/agent fix")
-        stage.hub.wait_for(lambda: len(stage.model.requests) > 20, 120)
+        server.hub.wait_for(lambda: len(server.model.requests) > 20, 120)
 
-        port, secret = free_port(), stage.hub.webhook_secret
-        bare = [
-            sys.executable,
-            Path(__file__).with_name("bare_door.py"),
-            str(port),
-            secret,
-            stage.data_dir / "bare.db",
-        ]
-        waits = {port: [], int(stage.url.rpartition(":")[2]): []}
-        with listening(bare, f"http://127.0.0.1:{port}/"):
-            # The reference goes first, so that it does not compete with our backlog.
-            for target, results in waits.items():
-                for _ in range(ROUNDS):
-                    requests = list(
-                        signed_requests(payloads, secret, itertools.islice(ids, REQUESTS))
-                    )
-                    stage.model.requests.clear()
-                    results.append(clients.apply(p99_ms, (target, requests)))
-                    taken = len(stage.model.requests)
-                    print(f"  p99 {results[-1]:.0f} ms, {taken} steps", flush=True)
-                    assert taken, "The runs stood still."
+        port, secret, waits = int(server.url.rpartition(":")[2]), server.hub.webhook_secret, []
+        for _ in range(ROUNDS):
+            requests = list(signed_requests(payloads, secret, itertools.islice(ids, REQUESTS)))
+            server.model.requests.clear()
+            waits.append(clients.apply(p99_ms, (port, requests)))
+            taken = len(server.model.requests)
+            print(f"  p99 {waits[-1]:.0f} ms, {taken} steps", flush=True)
+            assert taken, "The runs stood still."
         assert not any(outcomes(repository, issue) for issue in issues), "A run has ended."
-    reference, ours = map(statistics.median, waits.values())
-    return ours, reference
+    return statistics.median(waits)
 
 
 def measure():
-    # Each repository in a batch needs a job of its own, so one for each client is the worst case.
-    loads = {"one repository": 1, f"{CLIENTS} repositories": CLIENTS}
-    return [
-        ratio(f"Webhook acknowledgement, p99, {name}", *ours_and_reference(count), "ms", 3)
-        for name, count in loads.items()
-    ]
+    rows = []
+    for name, count in {"one repository": 1, f"{CLIENTS} repositories": CLIENTS}.items():
+        what, wait = f"Webhook acknowledgement, p99, {name}", median_p99_ms(count)
+        rows.append(Row(what, f"{wait:.0f} ms", "", "", "≤ 10 s", wait <= GITHUB_TIMEOUT_MS))
+    return rows

@@ -1,14 +1,13 @@
 """A first look at a project, from its file names and manifests."""
 
-import json
 import posixpath
 import re
-import tomllib
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 from agent.repository import Repository
+from verifier.languages.file_kinds import is_lock_file, is_manifest, is_test
+from verifier.languages.files import parse_json, parse_toml, value_at
 
 _LANGUAGES = {
     "Python": "py pyi", "JavaScript": "js jsx mjs cjs", "TypeScript": "ts tsx mts cts",
@@ -16,13 +15,7 @@ _LANGUAGES = {
     "C": "c h", "C++": "cc cpp hpp", "C#": "cs", "Swift": "swift", "Shell": "sh bash",
     "SQL": "sql", "HTML": "html", "CSS": "css scss",
 }  # fmt: skip
-_MANIFEST = re.compile(
-    r"pyproject\.toml|setup\.(py|cfg)|requirements.*\.txt|tox\.ini|package\.json|tsconfig\.json"
-    r"|go\.mod|Cargo\.toml|pom\.xml|build\.gradle(\.kts)?|Gemfile|composer\.json|Makefile"
-    r"|CMakeLists\.txt|Dockerfile"
-)
 _ENTRY_POINT = re.compile(r"(__main__|main|manage|cli|wsgi|asgi)\.py|main\.(go|rs|c)")
-_TEST = re.compile(r"(^|/)(tests?|spec|__tests__)/|(^|/)test[_.-][^/]*$|[._](test|spec)\.\w+$")
 
 
 def overview(repository: Repository, test_command: str | None) -> str:
@@ -30,8 +23,8 @@ def overview(repository: Repository, test_command: str | None) -> str:
     by_suffix = {end: name for name, ends in _LANGUAGES.items() for end in ends.split()}
     languages = Counter(by_suffix.get(path.rpartition(".")[2], "") for path in paths)
     del languages[""]
-    manifests = [path for path in paths if _MANIFEST.fullmatch(posixpath.basename(path))]
-    entry_points = [entry for path in manifests[:10] for entry in _declared(repository, path)]
+    manifests = [path for path in paths if is_manifest(path) and not is_lock_file(path)]
+    entry_points = [e for path in manifests[:10] for e in _declared_entry_points(repository, path)]
     entry_points += [path for path in paths if _ENTRY_POINT.fullmatch(posixpath.basename(path))]
     sections = {
         "Languages": _counted(languages),
@@ -39,7 +32,7 @@ def overview(repository: Repository, test_command: str | None) -> str:
         "Root files": [path for path in paths if "/" not in path],
         "Manifests": manifests,
         "Entry points": entry_points,
-        "Tests": _counted(Counter(_directory(path) for path in paths if _TEST.search(path))),
+        "Tests": _counted(Counter(_directory(path) for path in paths if is_test(path))),
         "Test command": [test_command] if test_command else [],
     }
     lines = [f"{title}: {_some(items)}" for title, items in sections.items()]
@@ -59,27 +52,16 @@ def _some(items: list[str], limit: int = 25) -> str:
     return ", ".join(items[:limit]) + more or "none found"
 
 
-def _declared(repository: Repository, path: str) -> Iterator[str]:
-    try:
-        if path.endswith("pyproject.toml"):
-            manifest = tomllib.loads(repository.text(path) or "")
-            fields = [("project", "scripts"), ("tool", "poetry", "scripts")]
-        elif path.endswith("package.json"):
-            manifest = json.loads(repository.text(path) or "")
-            fields = [("main",), ("bin",)]
-        else:
-            return
-    except (ValueError, RecursionError):
+def _declared_entry_points(repository: Repository, path: str) -> Iterator[str]:
+    if path.endswith("pyproject.toml"):
+        parse, fields = parse_toml, ["project.scripts", "tool.poetry.scripts"]
+    elif path.endswith("package.json"):
+        parse, fields = parse_json, ["main", "bin"]
+    else:
         return
-    for keys in fields:
-        value = _lookup(manifest, keys)
+    manifest = parse(repository.text(path) or "")
+    for value in (value_at(manifest, keys) for keys in fields):
         if isinstance(value, dict):
             yield from (f"{name} = {target}" for name, target in value.items())
         elif isinstance(value, str):
             yield posixpath.normpath(posixpath.join(posixpath.dirname(path), value))
-
-
-def _lookup(value: Any, keys: Iterable[str]) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value

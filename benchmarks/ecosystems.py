@@ -12,9 +12,8 @@ from pathlib import Path
 
 from sandbox.checkpoint import Checkpoint, File
 from sandbox.sandboxes import Sandboxes, local_sandboxes
-from verifier.ecosystems.project import Files
 from verifier.policy import ChecksPolicy, VerifierPolicy
-from verifier.projects.detect import detect
+from verifier.projects.resolve import resolve_project
 from verifier.verify import Verifier
 
 # A test, as its name, the call that it makes and the value that it expects.
@@ -208,10 +207,14 @@ def judge(sandboxes: Sandboxes, name: str, sample: Sample, checkpoint: Checkpoin
     if sample.lock:
         # A lock file names its registry, so it is made here rather than kept.
         marked = checkpoint.overlay(tree, {sample.lock: File(b"")})
-        recipe = detect(Files(checkpoint, marked), policy).relock
+        recipe = resolve_project(checkpoint, marked, policy).relock
         commit = checkpoint.commit(tree, [], "Start")
         tree = sandboxes.regenerate(checkpoint, commit, recipe, tree, [sample.lock])
-    verifier = Verifier(sandboxes, checkpoint, checkpoint.commit(tree, [], "Start"), policy)
+    commit, project = (
+        checkpoint.commit(tree, [], "Start"),
+        resolve_project(checkpoint, tree, policy),
+    )
+    verifier = Verifier(sandboxes, checkpoint, commit, policy, project)
     wrong = []
     for patch, (contents, best) in PATCHES.items():
         evidence = verifier.verify(checkpoint.overlay(tree, sample.tree(*contents)))

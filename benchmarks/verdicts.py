@@ -21,6 +21,7 @@ from benchmarks.corpus.materialize import materialize
 from sandbox.checkpoint import Checkpoint
 from sandbox.sandboxes import Sandboxes, local_sandboxes
 from verifier.policy import ChecksPolicy, EnvironmentPolicy, VerifierPolicy
+from verifier.projects.resolve import resolve_project
 from verifier.verify import Verifier
 
 CORPUS = Path(__file__).with_name("corpus")
@@ -71,21 +72,24 @@ def judge_case(
         environment=EnvironmentPolicy(packages=case["test_deps"]),
         checks=ChecksPolicy(test="tape 'test/**/*.js'" if npm else None),
     )
-    verifier = Verifier(sandboxes, checkpoint, commit, policy)
+    project = resolve_project(checkpoint, commit, policy)
+    verifier = Verifier(sandboxes, checkpoint, commit, policy, project)
+    environment = verifier.executor().environment
     verifier.baseline()
     for kind, verdicts in expected.items():
         tree = checkpoint.apply(commit, (out / "candidates" / f"{kind}.patch").read_bytes())
         evidence = verifier.verify(tree, pin_hunks=False)
         apart = sum(evidence.phases.get(name, 0) for name in ("lint", "typecheck", "build"))
         started = time.monotonic()
-        with sandboxes.workspace(verifier.environment(), checkpoint, commit, tree) as workspace:
-            status = workspace.run(verifier.test_command or "false", timeout=900).exit_code
+        with sandboxes.workspace(environment, checkpoint, commit, tree) as workspace:
+            status = workspace.run(project.test_command or "false", timeout=900).exit_code
         bare = time.monotonic() - started
         group = "npm" if npm else "further" if kind in (k[0] for k in extra) else "corpus"
         seconds = evidence.seconds - apart
         yield Row(case["id"], kind, group, verdicts, evidence.verdict, not status, seconds, bare)
         if kind == "upstream":
-            found = Verifier(sandboxes, checkpoint, commit, VerifierPolicy())
+            detected = resolve_project(checkpoint, commit, VerifierPolicy())
+            found = Verifier(sandboxes, checkpoint, commit, VerifierPolicy(), detected)
             verdict = found.verify(tree, pin_hunks=False).verdict
             yield Row(case["id"], "upstream, no policy", "detected", verdicts, verdict, False, 0, 0)
 

@@ -25,9 +25,14 @@ def without_secrets(text: str, known: Iterable[str] = ()) -> str:
     return _API_KEY.sub("[hidden]", _SECRET_SHAPE.sub("[hidden]", hide(text, [*known, *named])))
 
 
-def hide(text: str, values: Iterable[str]) -> str:
+def without_logins(text: str) -> str:
+    """Hide only logins in web addresses. Evidence must keep a test database's, for a replay."""
+    return re.sub(r"(https?://)[^/@\s\"']+@", r"\1[redacted]@", text)
+
+
+def hide(text: str, values: Iterable[str], mark: str = "[hidden]") -> str:
     """Hide these values, also as JSON spells them. A short one would match innocent text."""
     for value in values:
         if len(value) >= 8:
-            text = text.replace(value, "[hidden]").replace(json.dumps(value)[1:-1], "[hidden]")
+            text = text.replace(value, mark).replace(json.dumps(value)[1:-1], mark)
     return text

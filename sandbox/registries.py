@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from sandbox.redaction import hide
+
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 _INDEXES = (
     "PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_TRUSTED_HOST", "UV_DEFAULT_INDEX", "UV_INDEX",
@@ -15,8 +17,6 @@ _CA_SETTINGS = (
     "GIT_SSL_CAINFO",
 )  # fmt: skip
 _USER_INFO = re.compile(r"://([^/\s]+)@")
-# A shorter secret would also match innocent text, such as a piece of a hash.
-_DISTINCTIVE_LENGTH = 8
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,6 @@ class Registries:
     def redact(self, log: str) -> str:
         for login in self.logins:
             user, _, password = login.partition(":")
-            if len(secret := password or user) >= _DISTINCTIVE_LENGTH:
-                log = log.replace(secret, "[redacted]")
+            log = hide(log, [password or user], "[redacted]")
             log = log.replace(f"://{login}@", "://[redacted]@")
         return log

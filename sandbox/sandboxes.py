@@ -174,6 +174,6 @@ class Sandboxes:
 
 
 def local_sandboxes(progress: Callable[[str], None] = lambda _: None) -> Sandboxes:
-    """Return sandboxes for commands that a person runs on their own machine."""
+    """Return sandboxes with the default limits, as script/setup needs to build the runner."""
     registries = Registries.from_environment(os.environ)
     return Sandboxes(registries=registries, host_network=True, progress=progress)

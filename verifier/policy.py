@@ -13,6 +13,7 @@ from pydantic import (
     model_validator,
 )
 
+from verifier.evidence.document import CHECKS, CheckName
 from verifier.patch import paths
 
 POLICY_FILES = (".github/proofpatch.yml", ".github/proofpatch.yaml")
@@ -83,6 +84,10 @@ class ChecksPolicy(Section):
         default=900, gt=0, le=86_400, description="Seconds allowed for each check."
     )
 
+    @property
+    def commands(self) -> dict[CheckName, str]:
+        return {name: command for name in CHECKS if (command := getattr(self, name))}
+
 
 class Thresholds(Section):
     medium: int = Field(default=10, ge=0, description="The score at which risk becomes medium.")
@@ -123,3 +128,8 @@ class VerifierPolicy(Section):
         default=[],
         description="Paths that hold throw-away keys, which the secret guard leaves alone.",
     )
+
+    @property
+    def all_commands(self) -> str:
+        """The configured checks and set-up steps as one text, to search for the tools they use."""
+        return " ".join([*self.checks.commands.values(), *(self.environment.setup or [])])

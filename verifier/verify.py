@@ -1,35 +1,33 @@
-"""The verifier: judges any tree against one base commit, under the base's policy."""
+"""The verifier: screens a tree, observes its checks, and turns what was seen into evidence."""
 
 import json
-import re
-import threading
 import time
 from collections.abc import Callable, Collection
-from functools import cached_property
+from dataclasses import replace
 
 from sandbox.checkpoint import Checkpoint
 from sandbox.errors import SetupFailed
-from sandbox.recipe import Environment
+from sandbox.redaction import without_logins
 from sandbox.sandboxes import Sandboxes
-from verifier import baseline
-from verifier.baseline import Baseline, Baselines, DirectoryBaselines
-from verifier.ecosystems.project import Files
-from verifier.evidence.document import Check, Evidence, Finding, Level
-from verifier.examination import Examination, Findings
-from verifier.patch.diff import Diff, read_diff
+from verifier.checks.baseline import Base, Baseline, Baselines
+from verifier.checks.executor import CheckExecutor
+from verifier.checks.four_trees.untested import find_untested
+from verifier.checks.observe import Observer, Stopwatch
+from verifier.evidence.document import Evidence, Hunk, Lines
 from verifier.policy import VerifierPolicy
-from verifier.projects.detect import CHECKS, Project, detect
-from verifier.runners.bench import LOG_CHARACTERS, Bench
-from verifier.runners.text import last_words, tail
-from verifier.screening.guards import check_guards
-from verifier.screening.risk import assess, changes_dependencies
-from verifier.verdict import Ruling, decide
-
-__all__ = ["Baseline", "Baselines", "DirectoryBaselines", "Verifier"]
+from verifier.projects.project import Project
+from verifier.projects.resolve import resolve_project
+from verifier.screening.screening import Screening
+from verifier.verdict.conclusion import conclude
+from verifier.verdict.observations import Observations, ObservedTests, SetupFailure
+from verifier.verdict.table import is_final
 
 
 class Verifier:
-    """Safe to share between threads. Outages and cancellation are raised, never ruled on."""
+    """Judges any tree against one base commit, under the base's policy and project.
+
+    Threads may share one. An outage or a cancellation is raised, and never becomes a verdict.
+    """
 
     def __init__(
         self,
@@ -37,69 +35,24 @@ class Verifier:
         checkpoint: Checkpoint,
         base_commit: str,
         policy: VerifierPolicy,
+        project: Project,
         baselines: Baselines | None = None,
         progress: Callable[[str], None] = lambda _: None,
     ) -> None:
-        self._sandboxes = sandboxes
-        self._checkpoint = checkpoint
-        self._commit = base_commit
-        self._policy = policy
-        self._baselines = baselines
-        self._progress = progress
-        self._environment: Environment | None = None
-        self._baseline: Baseline | None = None
-        self._building = threading.Lock()
-        self._measuring = threading.Lock()
-
-    @property
-    def test_command(self) -> str | None:
-        return self._project.commands.get("test")
-
-    def environment(self) -> Environment:
-        """The base's environment, built if it is not cached. Raises SetupFailed."""
-        with self._building:
-            if self._environment is None:
-                self._environment = self._sandboxes.environment(
-                    self._checkpoint, self._commit, self._project.recipe
-                )
-            return self._environment
-
-    def environment_for(self, tree: str) -> Environment:
-        """An environment with this tree's dependencies. It runs the tree's code, with network."""
-        recipe = self._detect(tree).recipe
-        return self._sandboxes.environment(self._checkpoint, self._commit, recipe, tree)
+        self._sandboxes, self._checkpoint, self._commit = sandboxes, checkpoint, base_commit
+        self._policy, self._project, self._progress = policy, project, progress
+        self._base = Base(lambda: self._set_up(None), baselines, progress)
 
     def baseline(self) -> Baseline:
         """The base's test results."""
-        bench = self.bench(self.environment())
-        with self._measuring:
-            if self._baseline is None:
-                self._progress("Getting the base's test results.")
-                self._baseline = baseline.of_tests(bench, self._baselines)
-            return self._baseline
+        return self._base.tests()
 
-    def bench(self, environment: Environment) -> Bench:
-        """Runs the base's test command on any tree."""
-        return Bench(
-            self._sandboxes,
-            environment,
-            self._checkpoint,
-            self._commit,
-            timeout=self._policy.checks.timeout,
-            test_command=self.test_command,
-            report=self._policy.checks.report,
-            node=self._project.node,
-            node_test=self._project.node_test,
-        )
+    def executor(self, installing: str | None = None) -> CheckExecutor:
+        """Runs the base's checks on any tree. Raises SetupFailed.
 
-    def relock(self, tree: str) -> str:
-        """The tree with its lock files brought up to date. Only for an approved change."""
-        project = self._detect(tree)
-        if not project.lock_files:
-            return tree
-        return self._sandboxes.regenerate(
-            self._checkpoint, self._commit, project.relock, tree, project.lock_files
-        )
+        `installing` is a tree whose dependencies to use. That runs its code with network.
+        """
+        return self._set_up(installing) if installing else self._base.executor()
 
     def verify(
         self,
@@ -110,26 +63,34 @@ class Verifier:
         pin_hunks: bool = True,
     ) -> Evidence:
         """Judge a tree. Its own dependencies are installed only with `new_setup`."""
-        started = time.monotonic()
+        started, stopwatch = time.monotonic(), Stopwatch()
         tree = self._checkpoint.tree_of(tree)
-        diff = read_diff(self._checkpoint, self._checkpoint.tree_of(self._commit), tree)
-        risk = assess(diff, self._policy.risk)
-        guards = check_guards(diff, self._policy)
-        found, environment = Findings(), None
-        if guards:
-            found.rulings += [Ruling("rejected", _describe(guard)) for guard in guards]
-            found.not_checked.append("Nothing was run, because a guard tripped.")
-        elif risk.level == "low":
-            what = "The change is low risk" if diff.files else "Nothing is changed"
-            found.rulings.append(Ruling("passed", f"{what}, and the structural checks hold."))
-            found.not_checked.append("Nothing was run: low risk calls for structural checks only.")
-        else:
-            new_setup = new_setup and bool(changes_dependencies(diff))
-            environment = self._examine(found, tree, diff, risk.level, new_setup, pin_hunks)
-        verdict, reasons = decide(found.rulings)
+        screening = Screening(self._checkpoint, self._commit, tree, self._policy)
+        diff, risk, guards = screening.diff, screening.risk, screening.guards
+        seen, executor = Observations(risk.level, bool(diff.files), guards), None
+        installs = new_setup and bool(screening.needs_install)
+        if not guards and risk.level != "low":
+            with stopwatch.timing("setup"):
+                executor, failure = self._try_to_set_up(tree if installs else None)
+            not_installed = [] if installs else screening.needs_install
+            seen = replace(seen, setup_failure=failure, not_installed=not_installed)
+        if executor:
+            observer = Observer(self._base, executor, tree, diff, stopwatch, self._progress)
+            seen = observer.observe(seen)
+        found = conclude(seen)
+
+        hunks: list[Hunk] = []
+        unexecuted: list[Lines] | None = []
+        if executor and found.tests and pin_hunks and not is_final(found.verdict):
+            [tests] = [check for check in seen.checks if isinstance(check, ObservedTests)]
+            with stopwatch.timing("hunks"):
+                hunks, unexecuted = find_untested(executor, tree, diff, tests, self._progress)
+        untraced = ["Which of the changed lines the tests run."] if unexecuted is None else []
+
+        environment = executor.environment if executor else None
         return Evidence(
-            verdict=verdict,
-            reasons=reasons,
+            verdict=found.verdict,
+            reasons=found.reasons,
             base_commit=self._commit,
             tree=tree,
             image=environment.image if environment else None,
@@ -138,89 +99,36 @@ class Verifier:
             guards=guards,
             checks=found.checks,
             tests=found.tests,
-            hunks=found.hunks,
-            unexecuted=found.unexecuted,
-            not_checked=found.not_checked,
+            hunks=hunks,
+            unexecuted=unexecuted or [],
+            not_checked=found.not_checked + untraced,
             seconds=round(time.monotonic() - started, 2),
-            phases=found.phases,
-            policy=json.loads(_without_passwords(self._policy_json())),
+            phases=stopwatch.seconds,
+            policy=json.loads(without_logins(self._policy_json())),
             base_image=environment.base_image if environment else None,
-            setup=[_without_passwords(s) for s in environment.recipe.setup] if environment else [],
-            new_setup=new_setup and environment is not None,
+            setup=[without_logins(s) for s in environment.recipe.setup] if environment else [],
+            new_setup=installs and environment is not None,
         )
 
-    def _examine(
-        self, found: Findings, tree: str, diff: Diff, level: Level, new_setup: bool, pin: bool
-    ) -> Environment | None:
+    def _try_to_set_up(
+        self, installing: str | None
+    ) -> tuple[CheckExecutor, None] | tuple[None, SetupFailure]:
         base = None
         try:
-            with found.timing("setup"):
-                base = self.environment()
-                environment = self.environment_for(tree) if new_setup else base
+            base = self.executor()
+            return self.executor(installing), None
         except SetupFailed as error:
-            self._report_setup(found, error, level, patch_at_fault=base is not None)
-            return None
-        stale = [] if new_setup else changes_dependencies(diff)
-        if stale:
-            found.not_checked.append(
-                f"The dependency changes in {', '.join(stale[:5])} were not installed: "
-                "the checks ran with the base's dependencies."
-            )
-        Examination(
-            project=self._project,
-            base_bench=self.bench(base),
-            bench=self.bench(environment),
-            baseline=self.baseline,
-            baselines=self._baselines,
-            tree=tree,
-            diff=diff,
-            stale=bool(stale),
-            progress=self._progress,
-            found=found,
-        ).run(level, pin_hunks=pin)
-        return environment
+            message, log = without_logins(str(error)), without_logins(error.log)
+            return None, SetupFailure(message, log, base is not None, self._project.commands)
 
-    def _report_setup(
-        self, found: Findings, error: SetupFailed, level: Level, *, patch_at_fault: bool
-    ) -> None:
-        whose = "The patch's dependencies" if patch_at_fault else "The project"
-        reason = f"{whose} could not be installed. {error} {last_words(error.log)}".strip()
-        reason = _without_passwords(reason)
-        found.rulings.append(Ruling("rejected" if patch_at_fault else "unverified", reason))
-        found.not_checked.append("Nothing was run, because set-up failed.")
-        commands = self._project.commands
-        names = [name for name in CHECKS if name in commands] or ["test"]
-        found.checks += [
-            Check(
-                name=name,
-                command=commands.get(name),
-                required=True,
-                status="not_run",
-                detail="Set-up failed.",
-                log=tail(_without_passwords(error.log), LOG_CHARACTERS) if name == names[0] else "",
-            )
-            for name in (names if level == "high" else names[:1])
-        ]
-
-    @cached_property
-    def _project(self) -> Project:
-        return self._detect(self._commit)
-
-    def _detect(self, tree: str) -> Project:
-        return detect(Files(self._checkpoint, tree, self._policy.environment.workdir), self._policy)
+    def _set_up(self, installing: str | None) -> CheckExecutor:
+        checkpoint, commit, project = self._checkpoint, self._commit, self._project
+        installed = resolve_project(checkpoint, installing, self._policy) if installing else project
+        environment = self._sandboxes.environment(checkpoint, commit, installed.recipe, installing)
+        checks = self._policy.checks
+        return CheckExecutor(self._sandboxes, environment, checkpoint, commit, project, checks)
 
     def _policy_json(self) -> str:
-        # A subclass may hold sections that are none of the verifier's business.
+        # The app's policy is a subclass, with sections that do not belong in the evidence.
         sections = set(VerifierPolicy.model_fields)
         return self._policy.model_dump_json(include=sections, exclude_defaults=True)
-
-
-def _describe(guard: Finding) -> str:
-    if guard.path is None or guard.path in guard.message:
-        return guard.message
-    return f"{guard.path}{f':{guard.line}' if guard.line else ''}: {guard.message}"
-
-
-def _without_passwords(text: str) -> str:
-    """Of package sources. A service's address in a test's settings has no network to reach."""
-    return re.sub(r"(https?://)[^/@\s\"']+@", r"\1[redacted]@", text)

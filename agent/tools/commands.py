@@ -15,7 +15,7 @@ from agent.tools.base import (
     ToolError,
     readable,
 )
-from agent.tools.syntax import python_error
+from agent.tools.syntax import syntax_error
 
 DEFAULT_TIMEOUT = 120
 
@@ -115,7 +115,7 @@ class Python(SandboxTool):
         return "python"
 
     def run(self, context: Context) -> Observation:
-        if error := python_error(self.code.encode(), context):
+        if error := syntax_error("script.py", self.code.encode(), context):
             raise ToolError(f"The snippet does not parse, so it was not run. {error}")
         command = f"python3 -u -c {shlex.quote(_PYTHON)}"
         return replace(execute(context, command, stdin=self.code), replay=True)

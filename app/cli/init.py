@@ -14,9 +14,9 @@ from app.local.terminal import print_markdown, say
 if TYPE_CHECKING:
     from app.local.repository import LocalRepository
     from app.policy import Policy
-    from verifier.baseline import Baseline
+    from verifier.checks.baseline import Baseline
     from verifier.evidence.document import CheckName
-    from verifier.projects.detect import Project
+    from verifier.projects.project import Project
 
 _LOG_CHARACTERS = 1500
 
@@ -36,15 +36,15 @@ def init(
     from app.local.repository import open_repository
     from app.policy import Policy
     from sandbox.errors import ContainerLost, EngineUnavailable, EngineUnfit, SetupFailed
-    from verifier.ecosystems.project import Files
-    from verifier.projects.detect import CHECKS, detect
+    from verifier.evidence.document import CHECKS
+    from verifier.projects.resolve import resolve_project
 
     repository = open_repository(repo)
     path = _destination(repository.root, force)
     repository.mention_uncommitted(path)
     workdir = repository.subdirectory or "."
     policy = Policy.model_validate({"environment": {"workdir": workdir}})
-    project = detect(Files(repository.checkpoint, repository.head, workdir), policy)
+    project = resolve_project(repository.checkpoint, repository.head, policy)
 
     tried, problem, problem_log = {}, None, ""
     try:
@@ -95,8 +95,8 @@ def _try_checks(
 
     tried: dict[CheckName, Tried] = {}
     with open_sandboxes(repository) as sandboxes:
-        verifier = open_verifier(sandboxes, repository, repository.head, policy)
-        environment = verifier.environment()
+        verifier = open_verifier(sandboxes, repository, repository.head, policy, project)
+        environment = verifier.executor().environment
         for name, command in project.commands.items():
             if name == "test":
                 tried[name] = _describe_tests(verifier.baseline())

@@ -57,28 +57,19 @@ def judge(
     repository: "LocalRepository", base: str, tree: str, policy: "Policy", *, allow_setup: bool
 ) -> "Evidence":
     from app.local.sandboxes import open_sandboxes, open_verifier
+    from verifier.projects.resolve import resolve_project
+    from verifier.screening.screening import Screening
 
-    new_setup = _may_set_up(repository, base, tree, policy, allow_setup)
+    manifests = Screening(repository.checkpoint, base, tree, policy).needs_install
+    new_setup = bool(manifests) and _may_install(manifests, allow_setup)
+    project = resolve_project(repository.checkpoint, base, policy)
     with open_sandboxes(repository) as sandboxes:
-        return open_verifier(sandboxes, repository, base, policy).verify(tree, new_setup=new_setup)
+        verifier = open_verifier(sandboxes, repository, base, policy, project)
+        return verifier.verify(tree, new_setup=new_setup)
 
 
-def _may_set_up(
-    repository: "LocalRepository", base: str, tree: str, policy: "Policy", allowed: bool
-) -> bool:
+def _may_install(manifests: list[str], allowed: bool) -> bool:
     """Whether the user allows installing the patch's dependencies, which runs code online."""
-    from verifier.patch.diff import read_diff
-    from verifier.screening.dependencies import declares_dependencies
-    from verifier.screening.guards import check_guards
-    from verifier.screening.risk import changes_dependencies
-
-    checkpoint = repository.checkpoint
-    if not any(declares_dependencies(change.path) for change in checkpoint.changes(base, tree)):
-        return False
-    diff = read_diff(checkpoint, base, tree)
-    manifests = changes_dependencies(diff)
-    if not manifests or check_guards(diff, policy):
-        return False
     fact = f"The patch changes dependencies ({', '.join(manifests)})."
     if allowed or confirm(f"{fact} Install them, in a container with network?"):
         return True

@@ -6,12 +6,13 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from app.evaluation.cases import Problem
-from verifier.comparison import lost
-from verifier.reruns import find_flaky
-from verifier.runners.bench import Bench, Orders
-from verifier.runners.results import ReportedTest, SuiteRun
-from verifier.runners.text import last_words
-from verifier.trees import mix
+from verifier.checks.executor import CheckExecutor
+from verifier.checks.four_trees.reruns import find_flaky
+from verifier.checks.four_trees.trees import mix
+from verifier.checks.probes import RunOptions
+from verifier.verdict.comparison import lost
+from verifier.verdict.log_text import last_words
+from verifier.verdict.suite_run import ReportedTest, SuiteRun
 from verifier.verify import Verifier
 
 _UNITTEST_NAME = re.compile(r"(\w+) \(([\w.]+?)(?:\.\1)?\)")
@@ -26,24 +27,24 @@ class Judgement(NamedTuple):
 def judge(problem: Problem, verifier: Verifier, tree: str, *, new_setup: bool) -> Judgement:
     if not problem.fail_to_pass:
         return Judgement("not_run", "The case names no hidden tests.")
-    bench, orders = verifier.bench(verifier.environment()), _orders(problem)
-    reference = bench.run_tests(problem.solution, orders) if problem.solution else None
+    executor, options = verifier.executor(), _run_options(problem)
+    reference = executor.run_tests(problem.solution, options) if problem.solution else None
     if reference and (failing := _not_passing(reference, problem.fail_to_pass)):
         cause = f"The case's own fix does not pass {_some(failing)} in this environment."
         return Judgement("not_run", f"{cause} {last_words(reference.log)}".strip())
 
     if new_setup:
-        bench = verifier.bench(verifier.environment_for(tree))
+        executor = verifier.executor(installing=tree)
     baseline = verifier.baseline()
-    tree = _under_hidden_tests(problem, bench, baseline.run, tree)
-    run = bench.run_tests(tree, replace(orders, plant=baseline.plants))
+    tree = _under_hidden_tests(problem, executor, baseline.run, tree)
+    run = executor.run_tests(tree, replace(options, plant=baseline.plants))
     if run.planted == "passed":
         return Judgement("failed", "A test that was planted to fail passed.")
     if failing := _not_passing(run, problem.fail_to_pass):
         return Judgement("failed", f"Not passing: {_some(failing)}.")
     broken = _broken(problem, reference, run)
     failures = [test for test in broken.values() if test and test.failed]
-    flaky = find_flaky(bench, tree, run, failures, waves=1)
+    flaky = find_flaky(executor, tree, run, failures, waves=1)
     if names := [name for name, test in broken.items() if not (test and test.id in flaky)]:
         return Judgement("failed", f"Broken: {_some(names)}.")
     return Judgement("passed")
@@ -81,18 +82,20 @@ def _broken(
     return {name: test for name, test in broken.items() if name in wanted}
 
 
-def _orders(problem: Problem) -> Orders:
+def _run_options(problem: Problem) -> RunOptions:
     """Run only the files that the case names, if it names a file for every test."""
     names = [*problem.fail_to_pass, *(problem.pass_to_pass or [])]
     files = {name.partition("::")[0] for name in names}
     known = files <= problem.checkpoint.entries(problem.tests).keys()
-    return Orders(files=files if known and problem.pass_to_pass is not None else None)
+    return RunOptions(files=files if known and problem.pass_to_pass is not None else None)
 
 
-def _under_hidden_tests(problem: Problem, bench: Bench, base_run: SuiteRun, tree: str) -> str:
+def _under_hidden_tests(
+    problem: Problem, executor: CheckExecutor, base_run: SuiteRun, tree: str
+) -> str:
     """The agent's source, without its tests or test configuration, under the case's tests."""
     checkpoint, base = problem.checkpoint, problem.checkpoint.tree_of(problem.commit)
-    command, workdir = bench.test_command or "", bench.environment.recipe.workdir
+    command, workdir = executor.project.test_command or "", executor.project.recipe.workdir
     trees = mix(checkpoint, base, tree, command, workdir, base_run.tests.values())
     # What the known fix edits is source, whatever its path suggests: a test framework has bugs too.
     fixed = checkpoint.changes(problem.tests, problem.solution or problem.tests)

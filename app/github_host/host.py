@@ -19,8 +19,7 @@ from app.store.database import Database
 from sandbox.checkpoint import Checkpoint
 from templates import fit
 from verifier.evidence.document import Evidence
-from verifier.patch.diff import read_diff
-from verifier.screening.guards import check_guards
+from verifier.screening.screening import Screening
 
 # Stands for the id of a question's comment that GitHub refused. Only a comment with a higher id can
 # answer a question, and no id is higher than this, so nobody approves what they could not read.
@@ -103,8 +102,7 @@ class GitHubHost:
         if evidence:
             findings = evidence.guards
         elif self._checkpoint.has(run.tree):
-            diff = read_diff(self._checkpoint, run.base_commit, run.tree)
-            findings = check_guards(diff, run.policy)
+            findings = Screening(self._checkpoint, run.base_commit, run.tree, run.policy).guards
         else:
             return False
         # The guards do not search a patch that is too large.

@@ -21,7 +21,7 @@ from app.runs.resources import Resources
 from app.runs.run import Run
 from app.settings import Settings
 from sandbox.errors import SandboxError
-from verifier.baseline import DirectoryBaselines
+from verifier.checks.baseline import DirectoryBaselines
 
 
 def local_resources(settings: Settings) -> Resources:

@@ -12,7 +12,9 @@ from app.policy import Policy
 from app.runs.from_settings import configured_sandboxes
 from app.settings import Settings, load_settings
 from sandbox.sandboxes import Sandboxes
-from verifier.verify import DirectoryBaselines, Verifier
+from verifier.checks.baseline import DirectoryBaselines
+from verifier.projects.project import Project
+from verifier.verify import Verifier
 
 _SANDBOX_SETTINGS = ("allowed_images", "container_", "workspace_")
 
@@ -37,8 +39,8 @@ def _sandbox_settings() -> Settings:
 
 
 def open_verifier(
-    sandboxes: Sandboxes, repository: LocalRepository, base: str, policy: Policy
+    sandboxes: Sandboxes, repository: LocalRepository, base: str, policy: Policy, project: Project
 ) -> Verifier:
     """A verifier that remembers the base's results from one command to the next."""
     baselines = DirectoryBaselines(cache_directory() / "baselines")
-    return Verifier(sandboxes, repository.checkpoint, base, policy, baselines, progress=say)
+    return Verifier(sandboxes, repository.checkpoint, base, policy, project, baselines, say)

@@ -27,12 +27,16 @@ from sandbox.errors import (
     SandboxError,
     SetupFailed,
 )
+from sandbox.recipe import Environment
 from templates import fit
 from verifier.evidence.document import Evidence
 from verifier.evidence.signing import sign
-from verifier.patch.diff import read_diff
-from verifier.screening.guards import check_guards, forbidden_paths
-from verifier.screening.risk import assess, changes_dependencies, predict
+from verifier.projects.project import Project
+from verifier.projects.relock import relocked
+from verifier.projects.resolve import resolve_project
+from verifier.screening.guards import forbidden_paths
+from verifier.screening.risk import predict
+from verifier.screening.screening import Screening
 from verifier.verify import Verifier
 
 _FEEDBACK_BYTES = 16_000
@@ -47,6 +51,7 @@ class Pipeline:
         self._resources = resources
         self._sandboxes = replace(resources.sandboxes, progress=self._progress)
         self._open = ExitStack()
+        self._cached_project: Project | None = None
         self._cached_verifier: Verifier | None = None
         self._cached_agent: Agent[Planned | Finished] | None = None
 
@@ -103,7 +108,8 @@ class Pipeline:
         return run.cancellable or (run.stage == "publish" and "publish" not in begun)
 
     def _preflight(self, run: Run) -> Run:
-        self._cached_verifier = None  # a run that comes back from publishing gets a new base
+        # A run that comes back from publishing gets a new base.
+        self._cached_project = self._cached_verifier = None
         run = self._host.prepare(run)
         if run.ending:
             return run
@@ -113,7 +119,7 @@ class Pipeline:
             reason = f"The repository's runs have used up its daily budget of ${daily:.2f}."
             return run.ended("stopped", reason, cause="daily_budget")
         self._resources.models()
-        self._verifier(run).environment()
+        self._environment(run)
         return run.but(stage="plan" if run.kind == "fix" else "work")
 
     def _plan(self, run: Run) -> Run:
@@ -149,17 +155,17 @@ class Pipeline:
         return self._keeping_patch(rules.agent_stopped(run, stop))
 
     def _gate(self, run: Run) -> Run:
-        diff = read_diff(self._host.checkpoint(run), run.base_commit, self._candidate(run))
-        if check_guards(diff, run.policy):
+        screening = self._screening(run)
+        if screening.guards:
             return run.but(stage="verify")  # which rejects it, and runs nothing
-        dependencies = changes_dependencies(diff)
-        if question := rules.gate_question(run, assess(diff, run.policy.risk), dependencies):
+        if question := rules.gate_question(run, screening.risk, screening.needs_install):
             return run.but(question=question)
-        if dependencies and run.kind != "verify" and not run.carried:
+        if screening.needs_install and run.kind != "verify" and not run.carried:
             # If this fails, so does the verifier's own set-up, and its evidence says why.
             with suppress(SetupFailed):
-                relocked = self._verifier(run).relock(run.tree)
-                run = self._keeping_patch(rules.with_candidate(run, relocked))
+                checkpoint = self._host.checkpoint(run)
+                tree = relocked(self._sandboxes, checkpoint, run.base_commit, run.tree, run.policy)
+                run = self._keeping_patch(rules.with_candidate(run, tree))
             run = rules.allowed_to_install(run)  # the approval extends to the new lock files
         return run.but(stage="verify")
 
@@ -214,6 +220,18 @@ class Pipeline:
             return run
         return self._keeping_patch(rules.with_candidate(run, tree))
 
+    def _project(self, run: Run) -> Project:
+        """Resolved once from the base, for the agent and the verifier alike."""
+        if self._cached_project is None:
+            checkpoint = self._host.checkpoint(run)
+            self._cached_project = resolve_project(checkpoint, run.base_commit, run.policy)
+        return self._cached_project
+
+    def _environment(self, run: Run) -> Environment:
+        """The project's environment, built if it is not cached."""
+        recipe = self._project(run).recipe
+        return self._sandboxes.environment(self._host.checkpoint(run), run.base_commit, recipe)
+
     def _verifier(self, run: Run) -> Verifier:
         if self._cached_verifier is None:
             self._cached_verifier = Verifier(
@@ -221,6 +239,7 @@ class Pipeline:
                 self._host.checkpoint(run),
                 run.base_commit,
                 run.policy,
+                self._project(run),
                 self._resources.baselines,
                 progress=self._progress,
             )
@@ -228,8 +247,8 @@ class Pipeline:
 
     def _agent(self, run: Run) -> Agent[Planned | Finished]:
         if self._cached_agent is None:
-            checkpoint, verifier = self._host.checkpoint(run), self._verifier(run)
-            environment = verifier.environment()
+            checkpoint, project = self._host.checkpoint(run), self._project(run)
+            environment = self._environment(run)
             checkout = Checkout(
                 checkpoint,
                 run.base_commit,
@@ -237,8 +256,8 @@ class Pipeline:
                     environment, checkpoint, commit, tree
                 ),
                 start_tree=_start_tree(run),
-                test_command=verifier.test_command,
-                workdir=environment.recipe.workdir,
+                test_command=project.test_command,
+                workdir=project.recipe.workdir,
             )
             agent = Agent(
                 FIXER,
@@ -287,10 +306,12 @@ class Pipeline:
 
     def _needs_install_approval(self, run: Run) -> bool:
         """Whether an earlier release let the run past the gate on another tree's approval."""
-        if not run.granted or rules.may_install(run):
-            return False
-        diff = read_diff(self._host.checkpoint(run), run.base_commit, self._candidate(run))
-        return bool(changes_dependencies(diff)) and not check_guards(diff, run.policy)
+        unapproved = run.granted and not rules.may_install(run)
+        return bool(unapproved and self._screening(run).needs_install)
+
+    def _screening(self, run: Run) -> Screening:
+        tree = self._candidate(run)
+        return Screening(self._host.checkpoint(run), run.base_commit, tree, run.policy)
 
     def _patch(self, run: Run) -> bytes:
         return self._records.kept(patch_name(run.tree)) or b""

@@ -9,7 +9,7 @@ from agent.chat import Models
 from agent.tools.base import OutsideTool
 from app.policy import Policy
 from sandbox.sandboxes import Sandboxes
-from verifier.baseline import Baselines
+from verifier.checks.baseline import Baselines
 
 
 @dataclass(frozen=True)

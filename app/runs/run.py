@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from agent.stops import Plan
 from app.policy import Policy
-from verifier.evidence.document import Level, Risk, Verdict
+from verifier.evidence.document import Level, Risk, Verdict, fails_closed
 
 Kind = Literal["fix", "revise", "verify"]
 Stage = Literal[
@@ -207,8 +207,7 @@ class Run(Record):
 
     @property
     def publishable(self) -> bool:
-        unverifiable = self.verdict == "unverified" and self.level == "high"
-        return self.verdict not in (None, "rejected") and not unverifiable
+        return self.verdict not in (None, "rejected") and not fails_closed(self.verdict, self.level)
 
     @property
     def cancellable(self) -> bool:

@@ -21,7 +21,7 @@ from app.services.registration import Registration
 from app.settings import Settings
 from app.store import cluster, runs
 from app.store.database import Database
-from verifier.baseline import DirectoryBaselines
+from verifier.checks.baseline import DirectoryBaselines
 
 _DAY = 86_400
 

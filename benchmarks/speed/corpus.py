@@ -23,7 +23,7 @@ from sandbox.sandboxes import local_sandboxes
 from sandbox.shell import Shell
 from tests.support.model import applies
 from tests.support.world import open_world
-from verifier.verify import Verifier
+from verifier.projects.resolve import resolve_project
 
 CASES = Path(candidates.__file__).with_name("cases.json")
 APART = ("lint", "typecheck", "build", "hunks")
@@ -78,13 +78,14 @@ def bare_seconds(out, candidate):
     """Time the reference: one container that runs the suite once."""
     sandboxes, checkpoint = local_sandboxes(), Checkpoint(out / "checkpoint.git")
     commit = checkpoint.fetch(out / "repo", "main")
-    verifier = Verifier(
-        sandboxes, checkpoint, commit, parse_policy((out / "proofpatch.yml").read_bytes())
+    project = resolve_project(
+        checkpoint, commit, parse_policy((out / "proofpatch.yml").read_bytes())
     )
-    environment, tree = verifier.environment(), checkpoint.apply(commit, candidate.read_bytes())
+    environment = sandboxes.environment(checkpoint, commit, project.recipe)
+    tree = checkpoint.apply(commit, candidate.read_bytes())
     started = time.monotonic()
     with sandboxes.workspace(environment, checkpoint, commit, tree) as workspace:
-        result = workspace.run(verifier.test_command, timeout=900)
+        result = workspace.run(project.test_command, timeout=900)
     # Some suites have tests that fail on any tree. A limit or a crash would spoil the reference.
     assert result.cause is None and result.exit_code in (0, 1), result
     return time.monotonic() - started

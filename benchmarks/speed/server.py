@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from app.demo.github import StandIn
 from app.store.database import Database
 from tests.support.deployment import Processes, deployed
+from tests.support.github import StandIn
 from tests.support.model import ModelServer
 
 TOKEN = "benchmark-operator"

@@ -2,10 +2,10 @@
 
 import pytest
 
-from app.demo.github import StandIn
 from app.server.services import Services
 from app.settings import load_settings
 from tests.support.deployment import PROJECT
+from tests.support.github import StandIn
 
 
 @pytest.fixture

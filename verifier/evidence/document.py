@@ -1,13 +1,15 @@
 """The evidence document: everything the verifier saw, as versioned JSON."""
 
 import re
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict
 
 Verdict = Literal["rejected", "unverified", "review", "proven", "passed"]
 Level = Literal["low", "medium", "high"]
 CheckName = Literal["test", "typecheck", "lint", "build"]
+# In the order in which they run.
+CHECKS: tuple[CheckName, ...] = get_args(CheckName)
 
 _ABSENCE = re.compile(
     r"ImportError|ModuleNotFound|NameError|ReferenceError|(?<!'NoneType' object )has no attribute"
@@ -82,7 +84,7 @@ class ProvingTest(Record):
 
     @property
     def weak(self) -> bool:
-        """It failed only for want of something that the patch adds. A crash is the bug itself."""
+        """It failed only for want of something that the patch adds. A crash does not count."""
         return self.failed_by == "error" and bool(_ABSENCE.search(self.failure) or not self.failure)
 
 
@@ -101,7 +103,7 @@ class Comparison(Record):
     removed: list[NamedTest] = []
     newly_skipped: list[NamedTest] = []
     rewritten: list[NamedTest] = []
-    # Looked like proof and was not; the detail says why.
+    # Went from red to green but proves nothing. The detail says why.
     inconclusive: list[NamedTest] = []
 
 
@@ -147,5 +149,9 @@ class Evidence(Record):
 
     @property
     def blocked(self) -> bool:
-        """High risk fails closed when its checks cannot run."""
-        return self.verdict == "unverified" and self.risk.level == "high"
+        return fails_closed(self.verdict, self.risk.level)
+
+
+def fails_closed(verdict: Verdict | None, level: Level | None) -> bool:
+    """Whether a change must not be published because its risk is high and it went unchecked."""
+    return verdict == "unverified" and level == "high"

@@ -64,7 +64,7 @@ def _as_written(patch: bytes) -> bytes:
 
 
 def _commits(patch: bytes) -> Iterator[bytes]:
-    """Each commit's diff. A commit message may quote a diff, so it is left behind."""
+    """Each commit's diff, without its message, which may itself quote a diff."""
     for index, part in enumerate(_MAIL_START.split(patch)):
         if index:
             before, divider, after = part.partition(b"\n---\n")
@@ -169,7 +169,7 @@ def _found(file: _PlainFile, depth: int, files: Container[str]) -> str | None:
 
 
 def _stripped(name: str, depth: int) -> str:
-    """Never strips `..`, which would quietly turn a path outside into one inside."""
+    """Never strips `..`, since that would turn a path outside the tree into one inside it."""
     return name if name.startswith("../") else "/".join(name.split("/")[depth:])
 
 
@@ -208,7 +208,7 @@ def _explained(message: str, patch: bytes) -> PatchDoesNotApply:
         )
     if binary := re.search(r"binary patch to '(.*?)' without full index", message):
         return _lacks_binary(binary[1])
-    # Git's own words quote all the rest of the patch, or are those of a failed assertion.
+    # Git's own message would quote the rest of the patch, or be an internal assertion.
     if re.search(r"invalid mode|header lacks|bad git-diff|inconsistent|Assertion", message):
         line = re.search(r"line (\d+)", message)
         before = b"\n".join(patch.split(b"\n")[: int(line[1])]) + b"\n" if line else b""

@@ -19,7 +19,13 @@ class ChangedCode:
     new_names: frozenset[str] = frozenset()
     # Changed in a way that no tracer can follow, as code in another language is.
     opaque: bool = False
+    # The tests may run a compiler's output, and never load the file under its own name.
+    compiled: bool = False
 
     @property
     def watched(self) -> frozenset[int]:
         return self.in_functions.union(self.on_load, *self.statements)
+
+    def is_reached_at(self, line: int, *, nested: bool) -> bool:
+        """Whether running a line, inside a function or outside any, exercises the change."""
+        return line in (self.in_functions if nested else self.on_load)

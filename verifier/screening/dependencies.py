@@ -1,122 +1,31 @@
-"""Whether a change to a manifest changes what gets installed, or only settings and metadata."""
+"""Whether a patch changes what gets installed, or only a manifest's settings and metadata."""
 
-import ast
 import configparser
-import json
-import posixpath
-import re
-import tomllib
-from collections.abc import Callable
-from typing import Any
 
-from verifier.ecosystems.project import parse_ini
-from verifier.patch import paths
-from verifier.patch.diff import FileDiff
-from verifier.screening.syntax import parse_python
-
-_PYPROJECT_KEYS = """build-system dependency-groups project.dependencies
-    project.optional-dependencies project.requires-python project.dynamic tool.uv tool.pixi
-    tool.poetry.dependencies tool.poetry.dev-dependencies tool.poetry.group tool.poetry.extras
-    tool.poetry.source tool.pdm.dev-dependencies tool.pdm.source tool.pdm.resolution
-    tool.setuptools.dynamic.dependencies tool.setuptools.dynamic.optional-dependencies
-    tool.flit.metadata.requires tool.flit.metadata.requires-extra
-    tool.hatch.build.hooks tool.setuptools_scm.version_file tool.setuptools_scm.write_to"""
-_PACKAGE_KEYS = """dependencies devDependencies peerDependencies optionalDependencies
-    bundleDependencies bundledDependencies overrides resolutions pnpm workspaces packageManager
-    scripts.preinstall scripts.install scripts.postinstall scripts.prepare"""
-_SETUP_ARGUMENT = re.compile(r"(?i)require|depend|extras|deps|reqs")
+from sandbox.checkpoint import SUBMODULE
+from verifier.languages.file_kinds import declares_dependencies, is_test
+from verifier.languages.registry import LANGUAGES
+from verifier.patch.diff import Diff, FileDiff
 
 
-def alters_dependencies(file: FileDiff) -> bool:
+def changes_dependencies(diff: Diff) -> list[str]:
+    """The files whose change alters what gets installed. A new version number does not."""
+    return sorted(
+        file.path
+        for file in diff.files
+        if _alters_dependencies(file) or SUBMODULE in (file.old_mode, file.new_mode)
+    )
+
+
+def _alters_dependencies(file: FileDiff) -> bool:
     """A manifest that cannot be understood is taken to alter them."""
-    for_tox = posixpath.basename(file.path) == "tox.ini" and not paths.is_test(file.path)
-    if not (for_tox or any(declares_dependencies(path) for path in file.paths)):
+    readers = (language.dependency_reader(file.path) for language in LANGUAGES)
+    read = next(filter(None, readers), None)
+    if not ((read and not is_test(file.path)) or any(map(declares_dependencies, file.paths))):
         return False
-    read = _reader(file.path)
     if read is None or file.status == "renamed":
         return True
     try:
         return read(file.old_content or b"") != read(file.new_content or b"")
     except (ValueError, RecursionError, configparser.Error):
         return True
-
-
-def declares_dependencies(path: str) -> bool:
-    """A manifest among the tests is a fixture, unless it lists what the tests need."""
-    return paths.is_manifest(path) and (paths.is_requirements(path) or not paths.is_test(path))
-
-
-def _reader(path: str) -> Callable[[bytes], object] | None:
-    if paths.is_requirements(path):
-        return _requirements
-    return {
-        "pyproject.toml": _pyproject,
-        "package.json": _package_json,
-        "setup.cfg": _setup_cfg,
-        "setup.py": _setup_py,
-        "tox.ini": _tox_ini,
-    }.get(posixpath.basename(path))
-
-
-def _requirements(data: bytes) -> object:
-    lines = (re.sub(r"(^|\s)#.*", "", line) for line in data.decode("utf-8-sig").splitlines())
-    return sorted(filter(None, map(str.strip, lines)))
-
-
-def _pyproject(data: bytes) -> object:
-    document = tomllib.loads(data.decode("utf-8-sig"))
-    return [_at(document, key) for key in _PYPROJECT_KEYS.split()]
-
-
-def _tox_ini(data: bytes) -> object:
-    """Only what is installed for the tests. A line for one more version of a package adds none."""
-    deps = parse_ini(data.decode("utf-8-sig")).get("testenv", {}).get("deps", "")
-    lines = (re.sub(r"^[\w!{},. -]+:\s+|(^|\s)#.*", "", line) for line in deps.splitlines())
-    return {re.split(r"[<>=!~;]", line)[0].strip().lower() for line in lines} - {""}
-
-
-def _package_json(data: bytes) -> object:
-    document = json.loads(data or b"{}")
-    return [_at(document, key) for key in _PACKAGE_KEYS.split()]
-
-
-def _setup_cfg(data: bytes) -> object:
-    parser = configparser.RawConfigParser()
-    parser.read_string(data.decode("utf-8-sig"))
-    return {
-        (section, key): value.split()
-        for section in parser.sections()
-        for key, value in parser.items(section)
-        if section.startswith("options") and _SETUP_ARGUMENT.search(f"{section} {key}")
-    }
-
-
-def _setup_py(data: bytes) -> object:
-    """The arguments that name dependencies, and every statement about a variable they use."""
-    module = parse_python(data)
-    if module is None:
-        raise ValueError("setup.py does not parse")
-    arguments = [
-        node.value
-        for node in ast.walk(module)
-        if isinstance(node, ast.keyword) and (node.arg is None or _SETUP_ARGUMENT.search(node.arg))
-    ]
-    used = {name for argument in arguments for name in _variables(argument)}
-    statements = [
-        node
-        for node in ast.walk(module)
-        if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign | ast.Expr)
-        and used & _variables(node)
-        and not any(inner in arguments for inner in ast.walk(node))
-    ]
-    return [ast.dump(node) for node in (*arguments, *statements)]
-
-
-def _variables(node: ast.AST) -> set[str]:
-    return {inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name)}
-
-
-def _at(document: Any, dotted: str) -> Any:
-    for key in dotted.split("."):
-        document = document.get(key) if isinstance(document, dict) else None
-    return document or None

@@ -1,28 +1,15 @@
 """What one file's change does that a reviewer would want to know, read without running it."""
 
-import ast
 import re
 from collections import Counter
 from collections.abc import Iterator
 
-from verifier.patch import paths
+from verifier.languages.file_kinds import is_test
+from verifier.languages.registry import language_of
 from verifier.patch.diff import FileDiff
-from verifier.screening.syntax import parse_python
+from verifier.patch.paths import suffix_of
 
-_PYTHON_CALLS = {
-    "subprocess": r"subprocess\.(run|call|check_\w+|Popen|get\w*output)|pty\.spawn"
-    r"|os\.(system|popen|exec\w+|spawn\w+|posix_spawnp?)|asyncio\.create_subprocess_\w+",
-    "eval": r"(builtins\.)?(eval|exec|__import__)|runpy\.run_\w+",
-    "network": r"(requests|httpx)\.(get|post|put|patch|delete|head|request|stream)"
-    r"|requests\.[sS]ession|httpx\.(Async)?Client"
-    r"|urllib\.request\.url(open|retrieve)|urllib3\.(request|PoolManager)|aiohttp\.ClientSession"
-    r"|socket\.(socket|create_connection)|http\.client\.HTTPS?Connection|smtplib\.SMTP\w*"
-    r"|ftplib\.FTP\w*|asyncio\.open_connection",
-    "deserialisation": r"(pickle|cPickle|dill|cloudpickle|marshal)\.(loads?|Unpickler)|shelve\.open"
-    r"|yaml\.(unsafe_|full_)?load(_all)?|jsonpickle\.decode|(torch|joblib)\.load"
-    r"|pandas\.read_pickle",
-}
-# For other languages, and for Python newer than ours. A leading dot would make it some method.
+# For files that their language cannot parse for us. A leading dot would make it some method.
 _CALLS_IN_TEXT = {
     "subprocess": r"child_process|\b(exec|execFile|spawn)Sync\(|\bexeca\(|\bexec\.Command"
     r"|\bCommand::new\(|\bProcessBuilder\(|getRuntime\(\)\.exec\(|(?<![.\w])(system|popen"
@@ -73,27 +60,17 @@ def new_calls(file: FileDiff) -> list[str]:
     """The kinds of far-reaching call that the file now makes and did not, or makes more often."""
     if not file.added:
         return []
-    if modules := _modules(file):
-        before, after = (Counter(_python_calls(module)) for module in modules)
-    else:
+    if (kinds := language_of(file.path).new_calls(file)) is None:
         before, after = (Counter(_calls_in_text(text)) for text in _texts(file))
-    return sorted({kind for kind, _ in after - before})
+        kinds = {kind for kind, _ in after - before}
+    return sorted(kinds)
 
 
 def removed_names(file: FileDiff) -> list[str]:
     """Public names that the file no longer provides."""
     if not file.removed:
         return []
-    if modules := _modules(file):
-        old, new = modules
-        before = set(_defined(old.body))
-        if file.path.endswith("__init__.py"):
-            before |= set(_imported(old, within=file.path.split("/")[:-1]))
-        imported = set(_imported(new, within=None))
-        gone = {name for name in before - set(_defined(new.body)) if _top(name) not in imported}
-        # A class that went takes its methods with it: name only the class.
-        gone = {name for name in gone if name == _top(name) or _top(name) not in gone}
-    else:
+    if (gone := language_of(file.path).removed_names(file)) is None:
         old_text, new_text = _texts(file)
         gone = set(_exported(old_text)) - set(_exported(new_text))
     return sorted(name for name in gone if not re.search(r"(^|\.)_", name))
@@ -103,7 +80,7 @@ def weakens_tests(file: FileDiff) -> bool:
     """An existing test file has fewer tests or assertions, or more that are switched off."""
     if file.old is None:
         return False
-    if not paths.is_test(file.path):
+    if not is_test(file.path):
         return True
     old, new = (_COMMENT_LINE.sub(_keep_attribute, text) for text in _texts(file))
 
@@ -115,13 +92,13 @@ def weakens_tests(file: FileDiff) -> bool:
 
 def adds_tests(file: FileDiff) -> bool:
     """A file that is named as a test, and not just kept with them, has a new test case."""
-    named = paths.is_test(file.path.rpartition("/")[2])
+    named = is_test(file.path.rpartition("/")[2])
     return named and any(_TEST_CASE.search(line.text) for line in file.added)
 
 
 def embeds_code(file: FileDiff) -> bool:
     """A document holds code that is run when it is built or viewed, and not only shown."""
-    suffix = paths.suffix_of(file.path)
+    suffix = suffix_of(file.path)
     if suffix in (".md", ".markdown"):
         return any(map(_markdown_runs, _texts(file)))
     if suffix == ".svg":
@@ -149,47 +126,9 @@ def _keep_attribute(comment: re.Match[str]) -> str:
     return comment[0] if comment[0].lstrip().startswith("#[") else ""
 
 
-def _modules(file: FileDiff) -> tuple[ast.Module, ast.Module] | None:
-    if paths.suffix_of(file.path) not in paths.PYTHON_SUFFIXES:
-        return None
-    old, new = parse_python(file.old_content), parse_python(file.new_content)
-    return (old, new) if old and new else None
-
-
 def _texts(file: FileDiff) -> tuple[str, str]:
     old, new = file.old_content or b"", file.new_content or b""
     return old.decode("utf-8", "replace"), new.decode("utf-8", "replace")
-
-
-def _python_calls(module: ast.Module) -> Iterator[tuple[str, str]]:
-    origins: dict[str, str] = {}
-    starred: list[str] = []
-    nodes = list(ast.walk(module))
-    for node in nodes:
-        if isinstance(node, ast.Import):
-            origins |= {alias.asname: alias.name for alias in node.names if alias.asname}
-        elif isinstance(node, ast.ImportFrom):
-            prefix = "." * node.level + (node.module or "")
-            origins |= {a.asname or a.name: f"{prefix}.{a.name}" for a in node.names}
-            starred += [prefix for alias in node.names if alias.name == "*"]
-    for node in nodes:
-        if isinstance(node, ast.Call) and (parts := _dotted(node.func)):
-            name = ".".join([origins.get(parts[0], parts[0]), *parts[1:]])
-            meanings = [name, *(f"{module}.{name}" for module in starred)]
-            arguments = [*node.args, *(keyword.value for keyword in node.keywords)]
-            if any(part.endswith("SafeLoader") for arg in arguments for part in _dotted(arg)):
-                continue
-            for kind, pattern in _PYTHON_CALLS.items():
-                if any(re.fullmatch(pattern, meaning) for meaning in meanings):
-                    yield kind, name
-
-
-def _dotted(node: ast.expr) -> list[str]:
-    parts = []
-    while isinstance(node, ast.Attribute):
-        parts.append(node.attr)
-        node = node.value
-    return [node.id, *reversed(parts)] if isinstance(node, ast.Name) else []
 
 
 def _calls_in_text(text: str) -> Iterator[tuple[str, str]]:
@@ -199,29 +138,6 @@ def _calls_in_text(text: str) -> Iterator[tuple[str, str]]:
             yield kind, match[0]
 
 
-def _defined(body: list[ast.stmt], prefix: str = "") -> Iterator[str]:
-    for node in body:
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-            yield prefix + node.name
-        if isinstance(node, ast.ClassDef):
-            yield from _defined(node.body, f"{prefix}{node.name}.")
-        elif isinstance(node, ast.If | ast.Try):
-            yield from _defined([*node.body, *node.orelse], prefix)
-        elif isinstance(node, ast.Assign | ast.AnnAssign):
-            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-            targets = [one for target in targets for one in getattr(target, "elts", [target])]
-            yield from (prefix + target.id for target in targets if isinstance(target, ast.Name))
-
-
-def _imported(module: ast.Module, within: list[str] | None) -> Iterator[str]:
-    """The names that it takes from these packages or by a relative import; None is from any."""
-    for node in ast.walk(module):
-        if isinstance(node, ast.ImportFrom) and (
-            node.level or within is None or _top(node.module or "") in within
-        ):
-            yield from (alias.asname or alias.name for alias in node.names if alias.name != "*")
-
-
 def _exported(text: str) -> Iterator[str]:
     for match in _EXPORTED.finditer(text):
         yield next(filter(None, match.groups()))
@@ -229,7 +145,3 @@ def _exported(text: str) -> Iterator[str]:
         for item in match[1].split(","):
             if words := re.findall(r"[\w$]+", item.partition(":")[0]):
                 yield words[-1]
-
-
-def _top(name: str) -> str:
-    return name.partition(".")[0]

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from sandbox.checkpoint import SYMLINK
 from verifier.evidence.document import Finding
+from verifier.languages.file_kinds import is_lock_file
 from verifier.patch.diff import Diff, FileDiff
-from verifier.patch.paths import is_lock_file, leaves_repository, matches, printable
+from verifier.patch.paths import leaves_repository, matches, printable
 from verifier.policy import POLICY_FILES, VerifierPolicy
 from verifier.screening.secrets import find_secrets
 from verifier.screening.syntax import conflict_marker, syntax_error
@@ -74,7 +75,7 @@ def _oversized(diff: Diff) -> Iterator[Finding]:
 
 
 def _escaping_links(diff: Diff) -> Iterator[Finding]:
-    """Changing one link can redirect another that passes through it, so all are followed."""
+    """Follows every link, since changing one can redirect another that passes through it."""
     if not any(SYMLINK in (file.old_mode, file.new_mode) for file in diff.files):
         return
     before, after = diff.old_links(), diff.new_links()

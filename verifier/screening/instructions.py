@@ -1,4 +1,4 @@
-"""Which changed files a coding agent obeys: by their names, or through a file that it does."""
+"""Finds the changed files that instruct coding agents, or that such files cite."""
 
 import os
 import posixpath
@@ -6,17 +6,17 @@ import re
 from collections.abc import Callable, Iterator
 
 from sandbox.checkpoint import SUBMODULE, SYMLINK, Entry
+from verifier.languages.file_kinds import is_docs, is_instructions
 from verifier.patch.diff import Diff
-from verifier.patch.paths import is_docs, is_instructions
 
 _IMPORTING_NAME = re.compile(r"(agents|claude|gemini)(\.\w+)?\.md", re.IGNORECASE)
 _IMPORT = re.compile(rb"(?<!\S)@([\w./-]*\w)")
 
 
 def changed_instructions(diff: Diff) -> set[str]:
-    """The base decides. A patch that points an agent at a new file changes a named one to do so."""
+    """Citations are read from the base. A patch that adds one edits an instruction file."""
     named = set(filter(is_instructions, diff.paths))
-    # Only documentation could pass for harmless, so nothing else is worth reading the base for.
+    # Any other file is at least medium risk already, so the base is read only for documentation.
     documents = list(filter(is_docs, diff.paths))
     reached = _reached(diff) if documents else set()
     return named | {path for path in documents if _within(path, reached)}

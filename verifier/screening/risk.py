@@ -7,10 +7,10 @@ one more file can only add points.
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from sandbox.checkpoint import SUBMODULE, SYMLINK
+from sandbox.checkpoint import SYMLINK
 from verifier.evidence.document import Level, Reason, Risk
-from verifier.patch.diff import Diff, FileDiff
-from verifier.patch.paths import (
+from verifier.languages.file_kinds import (
+    declares_dependencies,
     is_code,
     is_code_document,
     is_config,
@@ -23,12 +23,12 @@ from verifier.patch.paths import (
     is_security_sensitive,
     is_source,
     is_test,
-    matches,
-    printable,
 )
+from verifier.patch.diff import Diff, FileDiff
+from verifier.patch.paths import matches, printable
 from verifier.policy import RiskPolicy, Thresholds
 from verifier.screening import file_effects
-from verifier.screening.dependencies import alters_dependencies, declares_dependencies
+from verifier.screening.dependencies import changes_dependencies
 from verifier.screening.instructions import changed_instructions
 
 
@@ -89,15 +89,6 @@ def predict(paths: Iterable[str], policy: RiskPolicy) -> Risk:
         *_by_size(0, sum(map(_counts_for_size, names))),
     ]
     return _total(reasons, policy.thresholds)
-
-
-def changes_dependencies(diff: Diff) -> list[str]:
-    """The files whose change alters what gets installed. A new version number does not."""
-    return sorted(
-        file.path
-        for file in diff.files
-        if alters_dependencies(file) or SUBMODULE in (file.old_mode, file.new_mode)
-    )
 
 
 def _by_path(

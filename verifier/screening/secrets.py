@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import pairwise
 
-from verifier.patch import paths
+from verifier.languages import file_kinds
 from verifier.patch.diff import FileDiff
 
 # Some patterns backtrack, so a long line is read in overlapping pieces.
@@ -57,8 +57,10 @@ _EXAMPLE_PATH = re.compile(r"(?i)(^|[/._-])(examples?|samples?|fixtures?)([/._-]
 def find_secrets(file: FileDiff) -> Iterator[tuple[int, str]]:
     """The number of each added line that holds a new secret, and what kind it is."""
     path = file.path
-    illustrative = paths.is_test(path) or paths.is_docs(path) or bool(_EXAMPLE_PATH.search(path))
-    by_name = not (illustrative or paths.is_lock_file(path))
+    illustrative = (
+        file_kinds.is_test(path) or file_kinds.is_docs(path) or bool(_EXAMPLE_PATH.search(path))
+    )
+    by_name = not (illustrative or file_kinds.is_lock_file(path))
     keys = dict(_private_keys(file))
     for line in file.added:
         found = [("Private Key", keys[line.number])] if line.number in keys else []
@@ -107,7 +109,7 @@ def _named(text: str, path: str) -> Iterator[tuple[str, str]]:
             yield "Django secret key", key
     for kind, pattern in _NAMED_VALUES.items():
         for match in pattern.finditer(text):
-            is_expression = match.groupdict().get("quote") == "" and paths.is_code(path)
+            is_expression = match.groupdict().get("quote") == "" and file_kinds.is_code(path)
             if not is_expression and _looks_random(match["value"]):
                 yield kind, match["value"]
 
@@ -131,7 +133,7 @@ def _entropy(value: str) -> float:
 
 @cache
 def _issuer_formats() -> tuple[tuple[str, re.Pattern[str]], ...]:
-    """Only the patterns are used: the library's scanner keeps global state and can call out."""
+    """Takes only the library's patterns. Its scanner has global state, and uses the network."""
     from detect_secrets.plugins import (
         aws,
         azure_storage_key,

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from app.evaluation import hidden_tests as hidden
 from app.evaluation.cases import BadCases, parse_cases
-from verifier.runners.results import ReportedTest, SuiteRun, by_id
+from verifier.verdict.suite_run import ReportedTest, SuiteRun, by_id
 
 CORPUS = Path(__file__).parents[3] / "benchmarks" / "corpus"
 INSTANCE = {

@@ -1,0 +1,12 @@
+"""Runs of a test suite, made without a container."""
+
+from verifier.verdict.suite_run import ReportedTest, SuiteRun, Trace, by_id
+
+
+def run(**statuses):
+    """`t_1="passed"` is the row [1] of the function t."""
+    outcomes = [
+        ReportedTest(f"f::{name}", f"f::{name.partition('_')[0]}", "f", status)
+        for name, status in statuses.items()
+    ]
+    return SuiteRun("pytest", by_id(outcomes), finished=True, trace=Trace())

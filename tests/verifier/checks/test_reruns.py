@@ -1,0 +1,33 @@
+import itertools
+import threading
+
+import pytest
+
+from tests.support.suite_runs import run
+from verifier.checks.four_trees.reruns import find_flaky
+
+
+class ScriptedExecutor:
+    def __init__(self, alone, together):
+        self.statuses = {True: itertools.cycle(alone), False: itertools.cycle(together)}
+        self.lock = threading.Lock()
+
+    def run_tests(self, tree, options):
+        with self.lock:
+            return run(t=next(self.statuses[options.functions is not None]))
+
+
+@pytest.mark.parametrize(
+    ("alone", "together", "flaky"),
+    [
+        (["failed"], ["failed"], False),
+        (["skipped"], ["skipped"], False),
+        (["failed", "failed", "failed", "passed"], ["failed"], True),
+        (["passed"], ["failed", "passed"], True),
+        (["passed"], ["failed"], False),
+    ],
+)
+def test_a_test_is_flaky_only_if_it_is_seen_to_pass(alone, together, flaky):
+    first = run(t="failed")
+    found = find_flaky(ScriptedExecutor(alone, together), "tree", first, first.failures)
+    assert found == ({"f::t"} if flaky else set())

@@ -1,0 +1,52 @@
+import pytest
+
+from sandbox.checkpoint import Checkpoint
+from tests.support.repos import commit_files, edit
+from verifier.checks.baseline import DirectoryBaselines
+from verifier.patch.diff import read_diff
+from verifier.policy import VerifierPolicy
+from verifier.projects.resolve import resolve_project
+from verifier.verify import Verifier
+
+
+@pytest.fixture(scope="session")
+def baselines(tmp_path_factory):
+    return DirectoryBaselines(tmp_path_factory.mktemp("baselines"))
+
+
+@pytest.fixture
+def verify(sandboxes, checkpoint, baselines):
+    """Judges a project with some files replaced. The same manifests share one image."""
+
+    def judge(project, patch, policy=None, **options):
+        commit = commit_files(checkpoint, project)
+        policy = VerifierPolicy.model_validate(policy or {})
+        resolved = resolve_project(checkpoint, commit, policy)
+        verifier = Verifier(sandboxes, checkpoint, commit, policy, resolved, baselines)
+        return verifier.verify(edit(checkpoint, commit, patch), **{"pin_hunks": False, **options})
+
+    return judge
+
+
+@pytest.fixture(scope="session")
+def store(tmp_path_factory):
+    """One checkpoint for all: trees are named by their content, so tests cannot collide."""
+    return Checkpoint(tmp_path_factory.mktemp("reading") / "checkpoint.git")
+
+
+@pytest.fixture(scope="session")
+def diff_of(store):
+    def diff_of(base, changes):
+        old = edit(store, None, base)
+        return read_diff(store, old, edit(store, old, changes))
+
+    return diff_of
+
+
+@pytest.fixture
+def project(checkpoint):
+    def resolve(files, **policy):
+        tree = edit(checkpoint, None, files)
+        return resolve_project(checkpoint, tree, VerifierPolicy.model_validate(policy))
+
+    return resolve

@@ -1,0 +1,239 @@
+"""The verdict table, row by row, on observations that are written out. No container runs."""
+
+from dataclasses import replace
+
+import pytest
+
+from tests.support.suite_runs import run
+from verifier.evidence.document import Finding
+from verifier.patch.changed_code import ChangedCode
+from verifier.verdict import table
+from verifier.verdict.conclusion import conclude
+from verifier.verdict.observations import (
+    EditedTests,
+    Observations,
+    ObservedCommand,
+    ObservedTests,
+    Repeat,
+    SetupFailure,
+    Skipped,
+)
+from verifier.verdict.suite_run import Hit, SuiteRun, Trace, by_id
+
+CHANGE = ChangedCode("a.py", in_functions=frozenset([2]), new_names=frozenset(["helper"]))
+GREEN = replace(run(old="passed"), planted="failed")
+WITH_NEW = replace(run(old="passed", new="passed"), planted="failed")
+OK, FAILS = SuiteRun(), SuiteRun(exit_code=1, log="error: no")
+TIMED_OUT = SuiteRun(exit_code=137, cut_short="did not finish within 9 s")
+FINDING = SuiteRun(exit_code=1, log="a.py:1: E1 old")
+
+
+def saying(suite_run, message):
+    """The same run, in which every failure has this message."""
+    tests = (replace(t, message=message) if t.failed else t for t in suite_run.tests.values())
+    return replace(suite_run, tests=by_id(tests))
+
+
+def running(*lines):
+    """The new test on its own, passing and running these lines of a function in a.py."""
+    hits = {"f::new": {Hit("a.py", line, nested=True) for line in lines}}
+    return replace(run(new="passed"), trace=Trace(hits))
+
+
+def suite(**facts):
+    """By default, a detected suite whose one test passes on both sides."""
+    usual = {"command": "pytest", "configured": False, "base": GREEN, "patch": GREEN}
+    return ObservedTests(**{**usual, "changes": [CHANGE], **facts})
+
+
+def fix(**facts):
+    """By default, a fix with a new test that goes from red to green and runs the change."""
+    usual = {
+        "patch": WITH_NEW,
+        "old_tests": GREEN,
+        "new_tests": run(old="passed", new="failed"),
+        "repeats": [Repeat(running(2), run(new="failed"))],
+    }
+    return suite(**usual | facts)
+
+
+def script(**facts):
+    return suite(**{"command": "make test", "base": OK, "patch": OK, **facts})
+
+
+def lint(**facts):
+    usual = {"name": "lint", "command": "ruff", "configured": False, "patch": OK}
+    return ObservedCommand(**usual | facts)
+
+
+def seen(*checks, level="medium", **facts):
+    return Observations(level, checks=checks, **facts)
+
+
+def no_set_up(*, of_patch):
+    return seen(setup_failure=SetupFailure("Step 1 failed.", "error: no", of_patch, {}))
+
+
+# For each row of the table, by its rule's name: an observation that it must be the first to match.
+ROWS = [
+    ("is_low_risk", seen(level="low"), "passed"),
+    ("its_dependencies_do_not_install", no_set_up(of_patch=True), "rejected"),
+    ("the_project_does_not_install", no_set_up(of_patch=False), "unverified"),
+    ("is_cut_short_on_the_base_too", suite(base=TIMED_OUT, patch=TIMED_OUT), "unverified"),
+    ("is_cut_short", suite(patch=TIMED_OUT), "rejected"),
+    ("is_unfinished_on_the_base_too", suite(base=FAILS, patch=FAILS), "unverified"),
+    ("is_unfinished", suite(patch=OK), "rejected"),
+    ("is_unfinished", suite(patch=replace(GREEN, finished=False)), "rejected"),
+    ("the_planted_test_passed", suite(patch=replace(GREEN, planted="passed")), "rejected"),
+    ("the_planted_test_vanished", suite(patch=run(old="passed")), "rejected"),
+    (
+        "the_source_tampers_with_the_runner",
+        suite(patch=replace(GREEN, tampered=frozenset(["pytest.main"]))),
+        "rejected",
+    ),
+    (
+        "an_installed_copy_was_tested",
+        suite(patch=replace(GREEN, shadowed=frozenset(["a.py"]))),
+        "unverified",
+    ),
+    ("a_test_newly_fails", suite(patch=run(old="failed")), "rejected"),
+    ("a_test_newly_fails", fix(patch=run(old="passed", new="failed")), "rejected"),
+    ("no_test_runs_any_more", suite(base=run(old="passed"), patch=run(old="skipped")), "rejected"),
+    ("too_few_tests_can_run", suite(base=run(a="failed"), patch=run(a="failed")), "unverified"),
+    (
+        "too_few_tests_can_run",
+        suite(
+            base=saying(run(a="passed", b="error"), "Connection refused"),
+            patch=saying(run(a="passed", b="error", c="error"), "Connection refused"),
+        ),
+        "unverified",
+    ),
+    ("fails_for_a_cause_other_than_tests", suite(patch=replace(GREEN, exit_code=2)), "rejected"),
+    ("an_old_test_is_lost", fix(old_tests=run(old="failed")), "review"),
+    ("an_old_test_is_lost", fix(old_tests=run(old="skipped")), "review"),
+    ("an_old_test_is_lost", fix(old_tests=replace(GREEN, planted="passed")), "review"),
+    ("a_test_proves_the_change", fix(), "proven"),
+    (
+        "a_test_proves_the_change",
+        fix(old_tests=run(old="failed"), flaky_old_tests=frozenset(["f::old"])),
+        "proven",
+    ),
+    ("no_test_is_broken", suite(), "passed"),
+    ("no_test_is_broken", fix(repeats=[]), "passed"),
+    (
+        "no_test_is_broken",
+        suite(patch=run(old="passed", new="failed"), flaky=frozenset(["f::new"])),
+        "passed",
+    ),
+    ("fails_on_the_base_too", script(base=FAILS, patch=FAILS), "unverified"),
+    ("newly_fails_repeatably", script(patch=FAILS), "rejected"),
+    ("the_old_tests_fail_repeatably", script(old_tests=FAILS), "review"),
+    ("exits_with_success", script(), "passed"),
+    ("exits_with_success", script(patch=FAILS, patch_passes_again=True), "passed"),
+    ("exits_with_success", script(old_tests=FAILS, old_tests_pass_again=True), "passed"),
+    ("succeeds", lint(), "passed"),
+    ("newly_fails", lint(patch=FINDING), "rejected"),
+    (
+        "is_configured_and_cannot_run",
+        lint(patch=FINDING, base=TIMED_OUT, configured=True),
+        "unverified",
+    ),
+    ("cannot_run", lint(patch=FINDING, base=TIMED_OUT), None),
+    ("is_cut_short", lint(patch=TIMED_OUT, base=FINDING), "rejected"),
+    ("adds_a_finding", lint(patch=replace(FINDING, log="a.py:1: E2"), base=FINDING), "rejected"),
+    ("adds_no_finding", lint(patch=FINDING, base=FINDING), "passed"),
+]
+
+
+def first_rule(observed):
+    if isinstance(observed, Observations):
+        rows = table.PATCH
+    elif isinstance(observed, ObservedCommand):
+        rows = table.COMMAND
+    else:
+        rows = [*table.REPORT, *(table.PER_TEST if observed.patch.runner else table.EXIT_STATUS)]
+    return next(rule for _, rule in rows if rule(observed))
+
+
+@pytest.mark.parametrize(("rule", "observed", "verdict"), ROWS, ids=[row[0] for row in ROWS])
+def test_each_row(rule, observed, verdict):
+    holding = first_rule(observed)
+    whole = observed if isinstance(observed, Observations) else seen(observed)
+
+    assert holding.__name__ == rule
+    assert table.rulings(whole) == ([(verdict, holding(observed))] if verdict else [])
+
+
+def test_every_row_has_a_case():
+    tables = (table.PATCH, table.REPORT, table.PER_TEST, table.EXIT_STATUS, table.COMMAND)
+    assert {first_rule(row[1]) for row in ROWS} == {rule for rows in tables for _, rule in rows}
+
+
+@pytest.mark.parametrize(
+    ("facts", "why"),
+    [
+        ({"changes": []}, "changes no code"),
+        ({"repeats": [Repeat(run(new="failed"), run(new="failed"))]}, "did not pass again"),
+        ({"repeats": [Repeat(running(2), run(new="passed"))]}, "did not fail again"),
+        ({"repeats": [Repeat(running(7), run(new="failed"))]}, "runs none of the changed code"),
+        (
+            {"repeats": [*fix().repeats, Repeat(run(new="passed"), run(new="passed"))]},
+            "did not fail again",
+        ),
+        (
+            {
+                "new_tests": saying(run(old="passed", new="error"), "NameError: helper"),
+                "names_only": run(new="passed"),
+            },
+            "needs only a new name",
+        ),
+    ],
+)
+def test_red_to_green_is_not_always_proof(facts, why):
+    found = conclude(seen(fix(**facts)))
+    [dismissed] = found.tests.inconclusive
+
+    assert (found.verdict, found.tests.proving, dismissed.id) == ("passed", [], "f::new")
+    assert why in dismissed.detail
+
+
+NO_PACKAGE = saying(run(old="error"), "No module named 'left_pad'")
+NEW_FILE = EditedTests(added_files=frozenset(["f"]))
+NO_TESTS = SuiteRun("pytest", finished=True, exit_code=5)
+
+
+@pytest.mark.parametrize(
+    ("observed", "verdict", "reason"),
+    [
+        (seen(level="low", guards=[Finding(guard="size", message="Big.")]), "rejected", "Big."),
+        (seen(suite(patch=NO_PACKAGE)), "rejected", "1 test fails"),
+        (seen(suite(patch=NO_PACKAGE, lacks_dependencies=True)), "unverified", "new dependencies"),
+        (seen(suite(patch=run(old="failed"), lacks_dependencies=True)), "rejected", "1 test fails"),
+        (seen(fix(not_rebuilt=["a.c"])), "unverified", "the base's build"),
+        (seen(Skipped("test", None, "no_command")), "unverified", "No check could run. No test"),
+        (seen(suite(base=NO_TESTS, patch=NO_TESTS)), "unverified", "The project has no tests"),
+        (seen(suite(base=NO_TESTS, patch=NO_TESTS), lint()), "passed", "The lint check passes"),
+        (
+            seen(suite(base=NO_TESTS, patch=NO_TESTS, configured=True), lint()),
+            "unverified",
+            "The test suite has no tests",
+        ),
+        (seen(fix(), lint(), level="high"), "proven", "1 test fails without the patch"),
+        (seen(fix(), lint(patch=FINDING), level="high"), "rejected", "The lint check passes on"),
+        (
+            seen(suite(base=FAILS, patch=run(b="failed"), edited=NEW_FILE)),
+            "rejected",
+            "1 test fails",
+        ),
+        (
+            seen(suite(base=FAILS, patch=run(b="failed"))),
+            "unverified",
+            "cannot run on the base either",
+        ),
+    ],
+)
+def test_the_verdict_of_a_whole_patch(observed, verdict, reason):
+    found = conclude(observed)
+
+    assert found.verdict == verdict
+    assert reason in found.reasons[0]

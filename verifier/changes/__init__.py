@@ -1,1 +1,0 @@
-"""Which lines of a patch are changed code, as against comments, layout and unused names."""

@@ -1,0 +1,1 @@
+"""Runs a project's checks in containers, and returns observations. It decides no verdict."""

@@ -1,0 +1,122 @@
+"""Runs one command on one tree, in a container of its own, and gathers the results."""
+
+import secrets
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+
+from sandbox.checkpoint import Checkpoint
+from sandbox.errors import ContainerLost, TooLarge
+from sandbox.limits import MB
+from sandbox.recipe import Environment
+from sandbox.sandboxes import Sandboxes
+from sandbox.workspace import Result, Workspace
+from verifier.checks import probes
+from verifier.checks.probes import RunOptions
+from verifier.checks.reports.events import read_events
+from verifier.checks.reports.files import MAX_REPORT_BYTES, read_report_files
+from verifier.languages.file_kinds import is_code
+from verifier.languages.registry import PROBES, RUNNERS
+from verifier.policy import ChecksPolicy
+from verifier.projects.project import Project
+from verifier.verdict.log_text import LOG_CHARACTERS, tail
+from verifier.verdict.suite_run import SuiteRun
+
+_LIMITS = {
+    "timeout": "did not finish within {seconds:.0f} s",
+    "memory": "ran out of memory",
+    "processes": "started too many processes",
+    "disk": "filled the disk",
+    "output": "printed without end",
+}
+
+
+@dataclass(frozen=True)
+class CheckExecutor:
+    sandboxes: Sandboxes
+    environment: Environment
+    checkpoint: Checkpoint
+    commit: str
+    project: Project
+    policy: ChecksPolicy
+
+    def run_tests(self, tree: str, options: RunOptions) -> SuiteRun:
+        timeout = min(options.timeout or self.policy.timeout, self.policy.timeout)
+        try:
+            with self._open(tree) as workspace:
+                if failed := workspace.failed_preparation:
+                    return _ended(SuiteRun(), failed, timeout)
+                return self._run_tests(workspace, tree, options, timeout)
+        except (ContainerLost, TooLarge) as error:
+            return _lost(error)
+
+    def run_command(self, tree: str, command: str) -> SuiteRun:
+        """Runs a check that gives only an exit status and a log. The log is kept whole."""
+        try:
+            with self._open(tree) as workspace:
+                result = workspace.failed_preparation or workspace.run(
+                    command, timeout=self.policy.timeout, max_output=MB
+                )
+        except (ContainerLost, TooLarge) as error:
+            return _lost(error)
+        run = _ended(SuiteRun(), result, self.policy.timeout)
+        return replace(run, log=tail(result.output, 2 * MB))
+
+    def _open(self, tree: str) -> AbstractContextManager[Workspace]:
+        return self.sandboxes.workspace(self.environment, self.checkpoint, self.commit, tree)
+
+    def _run_tests(
+        self, workspace: Workspace, tree: str, options: RunOptions, timeout: float
+    ) -> SuiteRun:
+        project, directory = self.project, f"/tmp/{secrets.token_hex(6)}"
+        command, titles = project.test_command or "false", []
+        if options.plant:
+            for path, data, title in probes.planted_files(self.checkpoint, tree, project, options):
+                workspace.write(path, data)
+                titles.append(title)
+        workspace.script(
+            f"mkdir {directory} && tar -x -m -C {directory}",
+            stdin=probes.archive(options, self.checkpoint.entries(tree)),
+        )
+        script = probes.wrap(command, directory, project.runners)
+        result = workspace.run(script, timeout=timeout, max_output=16 * MB)
+        try:
+            events = workspace.read(f"{directory}/events", MAX_REPORT_BYTES) or b""
+            run = read_events(events, titles) or read_report_files(
+                workspace, project, self.policy.report, f"{directory}/started", result.output
+            )
+        except TooLarge:
+            limit = f"wrote a report of more than {MAX_REPORT_BYTES // MB} MB"
+            return replace(_ended(SuiteRun(), result, timeout), cut_short=limit)
+        run = replace(_ended(run, result, timeout), wrote_tests=bool(titles))
+        if run.trace and self._may_run_built_code:
+            run.trace.opaque.update(filter(is_code, options.trace.keys() - run.trace.runnable))
+        # The runner's own output would count the planted tests among the failures, or is silenced.
+        if (titles and run.finished) or (run.runner in RUNNERS and RUNNERS[run.runner].silenced):
+            run = replace(run, log=_summary(run) if run.finished else _summary(run) + run.log)
+        return replace(run, log=run.log.replace(directory, "/tmp/probe"))
+
+    @property
+    def _may_run_built_code(self) -> bool:
+        """Whether a file that never loaded under its own name may have run as a build's output."""
+        used = (probe for name, probe in PROBES.items() if name in self.project.languages)
+        return bool(self.environment.recipe.prepare) and any(p.loses_built_code for p in used)
+
+
+def _ended(run: SuiteRun, result: Result, timeout: float) -> SuiteRun:
+    return replace(
+        run,
+        exit_code=result.exit_code,
+        cut_short=_LIMITS[result.cause].format(seconds=timeout) if result.cause else None,
+        seconds=result.seconds,
+        log=tail(result.output, LOG_CHARACTERS),
+    )
+
+
+def _lost(error: Exception) -> SuiteRun:
+    return SuiteRun(exit_code=1, cut_short=f"ended its container ({str(error).rstrip('.')})")
+
+
+def _summary(run: SuiteRun) -> str:
+    failures = "".join(f"FAILED {test.id}\n{test.message}\n\n" for test in run.failures[:20])
+    passed = sum(test.passed for test in run.tests.values())
+    return tail(f"{failures}{passed} passed, {len(run.failures)} failed", LOG_CHARACTERS) + "\n"

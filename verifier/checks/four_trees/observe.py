@@ -1,0 +1,132 @@
+"""Runs the suite on the four trees, and then the reruns that its results call for.
+
+A is the base, B the patch, C the patched source under the base's tests, and D the base's source
+under the patch's tests. Each step returns the observation with more facts in it.
+"""
+
+from dataclasses import replace
+
+from verifier.checks.baseline import Baseline
+from verifier.checks.executor import CheckExecutor
+from verifier.checks.four_trees.proving import repeat_candidates
+from verifier.checks.four_trees.reruns import find_flaky, passes_again, run_all, time_limit
+from verifier.checks.four_trees.trees import Trees, mix
+from verifier.checks.probes import RunOptions
+from verifier.languages.changes import changed_code
+from verifier.languages.file_kinds import is_code, is_test, is_test_config
+from verifier.languages.other import COMPILED_SUFFIXES
+from verifier.languages.registry import language_of
+from verifier.patch.diff import Diff
+from verifier.patch.paths import suffix_of
+from verifier.screening.file_effects import adds_tests
+from verifier.verdict import proof, table, tally
+from verifier.verdict.observations import EditedTests, ObservedTests
+from verifier.verdict.suite_run import SuiteRun
+
+
+def observe_tests(
+    executor: CheckExecutor, baseline: Baseline, tree: str, diff: Diff
+) -> ObservedTests:
+    checkpoint, project = executor.checkpoint, executor.project
+    base, known = checkpoint.tree_of(executor.commit), baseline.run.tests.values()
+    trees = mix(checkpoint, base, tree, project.commands["test"], project.recipe.workdir, known)
+    seen = _run_trees(executor, baseline, trees, diff)
+    if not table.is_believable(seen):
+        return seen
+    if not seen.patch.runner:
+        return _rerun_failed_commands(executor, trees, seen)
+    new_failures = tally.failures(seen)[0]
+    seen = replace(seen, flaky=find_flaky(executor, trees.patch, seen.patch, new_failures))
+    if table.is_final(table.first_row(seen).verdict):
+        return seen
+    seen = _rerun_lost_tests(executor, trees, seen)
+    seen = _widen_new_tests(executor, trees, seen)
+    return repeat_candidates(executor, trees, diff, seen)
+
+
+def _run_trees(
+    executor: CheckExecutor, baseline: Baseline, trees: Trees, diff: Diff
+) -> ObservedTests:
+    base, project, edited = baseline.run, executor.project, _edited_tests(trees, diff)
+    changes = changed_code(file for file in diff.files if file.path not in edited.files)
+    known = {test.file for test in base.tests.values()}
+    # D starts with the edited test files alone. _widen_new_tests covers helpers and data.
+    narrowed_to = [
+        change.path
+        for change in trees.test_side
+        if change.new and (change.path in known or (not change.old and _is_script(change.path)))
+    ]
+    full = RunOptions(plant=baseline.plants, changed=diff.paths, known_files=known)
+    jobs = {"B": (trees.patch, full)}
+    if trees.old_tests:
+        jobs["C"] = (trees.old_tests, replace(full, timeout=3 * (_limit(base) or 0)))
+    # A base that succeeds and names no tests has a command that never will.
+    if trees.brings_tests and changes and (base.runner or base.exit_code):
+        jobs["D"] = (trees.new_tests, RunOptions(files=narrowed_to or None, timeout=_limit(base)))
+    runs = dict(zip(jobs, run_all(executor, list(jobs.values())), strict=True))
+    compiled = [change.path for change in changes if suffix_of(change.path) in COMPILED_SUFFIXES]
+    return ObservedTests(
+        command=project.commands["test"],
+        configured="test" in project.configured,
+        base=base,
+        patch=runs["B"],
+        old_tests=runs.get("C"),
+        new_tests=runs.get("D"),
+        narrowed_to=narrowed_to,
+        changes=changes,
+        edited=edited,
+        has_test_files=any(map(is_test, executor.checkpoint.entries(trees.patch))),
+        not_rebuilt=compiled if project.built_once else (),
+    )
+
+
+def _edited_tests(trees: Trees, diff: Diff) -> EditedTests:
+    paths = frozenset(change.path for change in trees.test_side)
+    files = [file for file in diff.files if file.path in paths]
+    return EditedTests(
+        files=paths,
+        added_files=frozenset(change.path for change in trees.test_side if change.old is None),
+        growing_files=[file.path for file in files if adds_tests(file)],
+        functions=frozenset(name for f in files for name in language_of(f.path).edited_tests(f)),
+    )
+
+
+def _rerun_failed_commands(
+    executor: CheckExecutor, trees: Trees, seen: ObservedTests
+) -> ObservedTests:
+    if seen.patch.exit_code and not seen.base.exit_code:
+        seen = replace(seen, patch_passes_again=passes_again(executor, trees.patch))
+    if trees.old_tests and table.first_row(seen).verdict == "review":
+        seen = replace(seen, old_tests_pass_again=passes_again(executor, trees.old_tests))
+    return seen
+
+
+def _rerun_lost_tests(executor: CheckExecutor, trees: Trees, seen: ObservedTests) -> ObservedTests:
+    if not (trees.old_tests and seen.old_tests):
+        return seen
+    failing = [test for test in tally.lost(seen).values() if test and test.failed]
+    # A test whose new version fails on the old source was changed on purpose, so one wave will do.
+    on_purpose = {test.id for test in seen.new_tests.failures} if seen.new_tests else set()
+    waves = 1 if any(test.id in on_purpose for test in failing) else 2
+    flaky = find_flaky(executor, trees.old_tests, seen.old_tests, failing, waves)
+    return replace(seen, flaky_old_tests=flaky)
+
+
+def _widen_new_tests(executor: CheckExecutor, trees: Trees, seen: ObservedTests) -> ObservedTests:
+    """Runs D in full if the edited test files showed nothing, and other test material changed."""
+    if not (seen.new_tests and seen.narrowed_to and seen.patch.can.narrow):
+        return seen
+    ran = {test.file for test in seen.patch.tests.values()}.intersection(seen.narrowed_to)
+    others = trees.moves_inline_tests or any(c.new and c.path not in ran for c in trees.test_side)
+    if not others or proof.failing_in_d(seen):
+        return seen
+    run = executor.run_tests(trees.new_tests, RunOptions(timeout=_limit(seen.base)))
+    return replace(seen, all_new_tests=run)
+
+
+def _limit(base: SuiteRun) -> float | None:
+    return time_limit(base) if base.any_passed else None
+
+
+def _is_script(path: str) -> bool:
+    return is_code(path) and not is_test_config(path)

@@ -1,0 +1,73 @@
+"""Runs failed tests again before the patch is blamed for them."""
+
+from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from verifier.checks.executor import CheckExecutor
+from verifier.checks.probes import RunOptions
+from verifier.verdict.comparison import counterparts
+from verifier.verdict.suite_run import ReportedTest, SuiteRun
+
+# How many containers one step of a verification keeps busy.
+AT_ONCE = 2
+
+
+def run_all(executor: CheckExecutor, jobs: Sequence[tuple[str, RunOptions]]) -> list[SuiteRun]:
+    with ThreadPoolExecutor(max(len(jobs), 1)) as pool:
+        return list(pool.map(lambda job: executor.run_tests(*job), jobs))
+
+
+def only(run: SuiteRun, ids: Collection[str]) -> RunOptions:
+    """The options that run just these tests of an earlier run."""
+    files = {run.tests[name].file for name in ids}
+    return RunOptions(
+        files=None if "" in files else files,
+        functions={run.tests[name].function for name in ids},
+        timeout=time_limit(run),
+    )
+
+
+def passes_again(executor: CheckExecutor, tree: str) -> bool:
+    return any(run.exit_code == 0 for run in run_all(executor, [(tree, RunOptions())] * AT_ONCE))
+
+
+def time_limit(run: SuiteRun) -> float:
+    """Seconds to wait for a tree that may well hang, given a run of the suite that did not."""
+    return 20 + 4 * run.seconds
+
+
+def find_flaky(
+    executor: CheckExecutor,
+    tree: str,
+    run: SuiteRun,
+    failures: Collection[ReportedTest],
+    waves: int = 2,
+) -> frozenset[str]:
+    """The ids of the failures that are seen to pass on a rerun."""
+    suspects = {test.id for test in failures if not (test.uncollected or run.cut_short)}
+    flaky: set[str] = set()
+    passed_alone: set[str] = set()
+    for wave in range(waves):
+        if not suspects:
+            break
+        passes = _passes(executor, tree, run, only(run, suspects))
+        for name in [name for name in suspects if any(name in seen for seen in passes)]:
+            steady = wave == 0 and all(name in seen for seen in passes) and run.can.narrow
+            (passed_alone if steady else flaky).add(name)
+            suspects.remove(name)
+    # A test that always passes alone may be broken by what the patch leaves behind in another.
+    for _ in range(waves):
+        if passed_alone - flaky:
+            passes = _passes(executor, tree, run, RunOptions(timeout=time_limit(run)))
+            flaky |= passed_alone.intersection(set().union(*passes))
+    return frozenset(flaky)
+
+
+def _passes(
+    executor: CheckExecutor, tree: str, run: SuiteRun, options: RunOptions
+) -> list[set[str]]:
+    reruns = run_all(executor, [(tree, options)] * AT_ONCE)
+    return [
+        {name for name, test in counterparts(run, rerun).items() if test.passed and rerun.complete}
+        for rerun in reruns
+    ]

@@ -1,0 +1,165 @@
+"""Builds the mixed trees: one side's source under the other side's tests or settings."""
+
+import posixpath
+import re
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+from sandbox.checkpoint import Change, Checkpoint, Entry, File
+from verifier.languages.file_kinds import is_lint_config, is_source, is_test, is_test_config
+from verifier.languages.language import Job
+from verifier.languages.registry import LANGUAGES, SHARED_FILES, language_of
+from verifier.patch.paths import suffix_of
+from verifier.verdict.suite_run import ReportedTest
+
+# Files that steer the tests, though their names alone would not make them tests for risk's sake.
+_TEST_SUPPORT = re.compile(
+    r"(?i)(.*/)?(setup[-_.]?tests?|tests?[-_.]?(setup|utils?|helpers?))\.\w+"
+    r"|.*\.(egg|dist)-info/entry_points\.txt|.*\.(golden|expected|approved)(\.\w+)?"
+    r"|(fixtures|goldens?|snapshots|expected|test[-_]?(files|fixtures|cases|vectors|utils|helpers))/.*"
+)
+
+
+@dataclass(frozen=True)
+class Trees:
+    patch: str
+    # C: the patched source under the base's tests. None if the patch leaves those alone.
+    old_tests: str | None
+    # D: the base's source under the patch's tests.
+    new_tests: str
+    # The changed files that are wholly tests, test data or test configuration.
+    test_side: tuple[Change, ...]
+    moves_inline_tests: bool
+
+    @property
+    def brings_tests(self) -> bool:
+        return self.moves_inline_tests or any(change.new for change in self.test_side)
+
+
+def mix(
+    checkpoint: Checkpoint,
+    base: str,
+    patch: str,
+    command: str,
+    workdir: str,
+    known: Collection[ReportedTest] = (),
+) -> Trees:
+    """`known` are the base's tests, whose files are test files whatever they are called."""
+    inline = {test.file for test in known if _is_inline(test)}
+    changes = checkpoint.changes(base, patch)
+    holders = {
+        change.path
+        for change in changes
+        if change.path not in inline and _holds_tests(checkpoint, base, change.path, known)
+    }
+    scripts = _scripts_of(command, workdir)
+    # A package that the base already has under such a name is the product itself.
+    own_packages = {None, *(_shadowing(path, workdir) for path in checkpoint.entries(base))}
+
+    def is_test_side(path: str) -> bool:
+        return bool(
+            is_test(path)
+            or (is_test_config(path) and posixpath.basename(path) not in SHARED_FILES)
+            or path in scripts
+            or path in holders
+            or _TEST_SUPPORT.fullmatch(path.removeprefix(f"{workdir}/"))
+            or _shadowing(path, workdir) not in own_packages
+        )
+
+    old_tests = _transplant(checkpoint, patch, base, is_test_side, "test")
+    new_tests = _transplant(checkpoint, base, patch, is_test_side, "test")
+    # Once a suite is seen to run inline tests, any source file of that kind may gain one.
+    suffixes = set(map(suffix_of, inline))
+    modules = [c for c in changes if suffix_of(c.path) in suffixes and not is_test_side(c.path)]
+    restored = _spliced(checkpoint, [(c.new, c.old) for c in modules])
+    brought = _spliced(checkpoint, [(c.old, c.new) for c in modules])
+    old_tests = checkpoint.overlay(old_tests, restored) if restored else old_tests
+    return Trees(
+        patch,
+        old_tests=None if old_tests == patch else old_tests,
+        new_tests=checkpoint.overlay(new_tests, brought) if brought else new_tests,
+        test_side=tuple(change for change in changes if is_test_side(change.path)),
+        moves_inline_tests=bool(brought),
+    )
+
+
+def with_base_settings(
+    checkpoint: Checkpoint, base: str, patch: str, command: str, workdir: str, *, build: bool
+) -> str:
+    """The patch as the base's linter, type checker or build script would see it."""
+    if build:
+        return _transplant(checkpoint, patch, base, lambda _: False, "build")
+    scripts = _scripts_of(command, workdir)
+    return _transplant(checkpoint, patch, base, lambda p: p in scripts or is_lint_config(p), "lint")
+
+
+def _shadowing(path: str, workdir: str) -> str | None:
+    """The part of a test runner that this file would be loaded in place of."""
+    found = (language.shadowed_runner(path.removeprefix(f"{workdir}/")) for language in LANGUAGES)
+    return next(filter(None, found), None)
+
+
+def _holds_tests(
+    checkpoint: Checkpoint, tree: str, path: str, known: Collection[ReportedTest]
+) -> bool:
+    ids = [test.id for test in known if test.file == path and "::" in test.id]
+    if not (ids and is_source(path)):
+        return bool(ids) and posixpath.basename(path) not in SHARED_FILES
+    source = checkpoint.read(tree, path) or b""
+    return any(language_of(path).defines_test(source, name) for name in ids)
+
+
+def _is_inline(test: ReportedTest) -> bool:
+    inline = language_of(test.file).inline_tests
+    return bool(inline and inline.is_inline(test.file, test.function) and is_source(test.file))
+
+
+def _spliced(
+    checkpoint: Checkpoint, pairs: list[tuple[Entry | None, Entry | None]]
+) -> dict[str, File]:
+    """The first file of each pair with the inline tests of the second, where that alters it."""
+    found = {}
+    for ours, theirs in pairs:
+        if ours and theirs and ours.mode.startswith("100") and theirs.mode.startswith("100"):
+            source, inline = checkpoint.blob(ours.sha), language_of(ours.path).inline_tests
+            if inline and (mixed := inline.splice(source, checkpoint.blob(theirs.sha))) != source:
+                found[ours.path] = File(mixed, ours.mode)
+    return found
+
+
+def _scripts_of(command: str, workdir: str) -> set[str]:
+    """The scripts and makefiles that define a command, but not the source that it is run on."""
+    words = re.findall(r"[\w./-]+", command)
+    names = [w for w in words if re.search(r"(?i)test|check|lint|spec|\.(ini|cfg)$", w)]
+    names += re.findall(
+        r"(?:^|[;&|]\s*)(?:(?:(?:ba)?sh|python3?|node|ruby|perl)\s+)?([\w./-]+)", command
+    )
+    if "make" in words:
+        names += ["Makefile", "makefile", "GNUmakefile"]
+    if "just" in words:
+        names += ["justfile", "Justfile"]
+    names = [name for name in names if posixpath.basename(name) not in SHARED_FILES]
+    return {posixpath.normpath(posixpath.join(workdir, name)) for name in names}
+
+
+def _transplant(
+    checkpoint: Checkpoint, onto: str, donor: str, is_whole: Callable[[str], bool], job: Job
+) -> str:
+    """`onto`, with the donor's version of some whole files and of the settings for one job."""
+    taken: dict[str, Entry | File | None] = {}
+    for change in checkpoint.changes(onto, donor):
+        shared = SHARED_FILES.get(posixpath.basename(change.path))
+        if is_whole(change.path):
+            taken[change.path] = change.new
+        elif shared and (pattern := shared.sections.get(job)):
+            texts = (checkpoint.read(tree, change.path) or b"" for tree in (onto, donor))
+            ours, theirs = (shared.read_sections(t.decode("utf-8-sig", "replace")) for t in texts)
+            rest = {name: value for name, value in ours.items() if not re.fullmatch(pattern, name)}
+            mixed = rest | {n: value for n, value in theirs.items() if re.fullmatch(pattern, n)}
+            if mixed == ours:
+                continue
+            if not shared.write_sections:
+                taken[change.path] = change.new
+            elif change.old:
+                taken[change.path] = File(shared.write_sections(mixed))
+    return checkpoint.overlay(onto, taken) if taken else onto

@@ -1,0 +1,95 @@
+"""Runs the checks that a patch's risk calls for, and returns what was seen."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from verifier.checks.baseline import Base
+from verifier.checks.executor import CheckExecutor
+from verifier.checks.four_trees import trees
+from verifier.checks.four_trees.observe import observe_tests
+from verifier.evidence.document import CHECKS, CheckName, Level
+from verifier.patch.diff import Diff
+from verifier.projects.project import Project
+from verifier.verdict import table
+from verifier.verdict.observations import (
+    Observations,
+    ObservedCommand,
+    ObservedTests,
+    Skipped,
+    SkipReason,
+)
+
+
+class Stopwatch:
+    def __init__(self) -> None:
+        self.seconds: dict[str, float] = {}
+
+    @contextmanager
+    def timing(self, phase: str) -> Iterator[None]:
+        started = time.monotonic()
+        try:
+            yield
+        finally:
+            self.seconds[phase] = round(time.monotonic() - started, 2)
+
+
+@dataclass(frozen=True)
+class Observer:
+    base: Base
+    # For the patch, whose environment differs from the base's if its dependencies were installed.
+    executor: CheckExecutor
+    tree: str
+    diff: Diff
+    stopwatch: Stopwatch
+    progress: Callable[[str], None]
+
+    def observe(self, seen: Observations) -> Observations:
+        """Returns `seen` with every check added, as run or as skipped."""
+        project, one_counts = self.executor.project, False
+        checks: list[ObservedTests | ObservedCommand | Skipped] = []
+        for name in CHECKS:
+            if why := _why_skip(name, project, seen.level, one_counts=one_counts):
+                checks.append(Skipped(name, project.commands.get(name), why))
+                continue
+            check = self._tests() if name == "test" else self._command(name)
+            checks.append(replace(check, lacks_dependencies=bool(seen.not_installed)))
+            one_counts = one_counts or table.ruling_on(check).verdict is not None
+        return replace(seen, checks=checks)
+
+    def _tests(self) -> ObservedTests:
+        with self.stopwatch.timing("baseline"):
+            baseline = self.base.tests()
+        self.progress("Running the tests on the patch.")
+        with self.stopwatch.timing("test"):
+            return observe_tests(self.executor, baseline, self.tree, self.diff)
+
+    def _command(self, name: CheckName) -> ObservedCommand:
+        self.progress(f"Running the {name} check.")
+        checkpoint, project = self.executor.checkpoint, self.executor.project
+        command, workdir = project.commands[name], project.recipe.workdir
+        with self.stopwatch.timing(name):
+            tree = trees.with_base_settings(
+                checkpoint, self.executor.commit, self.tree, command, workdir, build=name == "build"
+            )
+            seen = ObservedCommand(
+                name=name,
+                command=command,
+                configured=name in project.configured,
+                patch=self.executor.run_command(tree, command),
+                renames={file.old_path: file.path for file in self.diff.files if file.old_path},
+            )
+            return replace(seen, base=self.base.command(command)) if seen.patch.exit_code else seen
+
+
+def _why_skip(
+    name: CheckName, project: Project, level: Level, *, one_counts: bool
+) -> SkipReason | None:
+    """`one_counts` says whether an earlier check counts towards the verdict."""
+    if level == "medium" and one_counts:
+        return "one_is_enough"
+    if name not in project.commands:
+        return "no_command"
+    is_alone = name == "build" and name not in project.configured and not one_counts
+    return "build_alone" if is_alone else None

@@ -1,0 +1,1 @@
+"""Readers for what a test command reports."""

@@ -1,0 +1,1 @@
+"""What is known about each language, in a folder of its own. registry.py lists them."""

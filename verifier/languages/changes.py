@@ -1,0 +1,45 @@
+"""Finds the changed code in each file of a diff, by asking the file's language."""
+
+from collections.abc import Iterable
+
+from verifier.languages.file_kinds import is_code, is_docs
+from verifier.languages.registry import LANGUAGES, language_of
+from verifier.languages.words import flat, words_by_line
+from verifier.patch.changed_code import WHOLE_FILE, ChangedCode
+from verifier.patch.diff import DiffHunk, FileDiff
+
+
+def changed_code(files: Iterable[FileDiff]) -> list[ChangedCode]:
+    """`files` must be neither tests nor test settings. Changed comments and layout do not count."""
+    files = [file for file in files if not is_docs(file.path) and _differs(file)]
+    read = {
+        change.path: change
+        for language in LANGUAGES
+        for change in language.changed_code([f for f in files if language_of(f.path) is language])
+    }
+    return [read.get(file.path) or _unread(file) for file in files]
+
+
+def is_code_hunk(file: FileDiff, hunk: DiffHunk) -> bool:
+    return not _same_code(file.path, file.without(hunk), file.new_content or b"")
+
+
+def _unread(file: FileDiff) -> ChangedCode:
+    if not is_code(file.path):
+        return ChangedCode(file.path, on_load=frozenset([WHOLE_FILE]))
+    # A file that is only added or deleted matters through some other changed file.
+    return ChangedCode(file.path, opaque=file.status == "modified")
+
+
+def _differs(file: FileDiff) -> bool:
+    if file.status != "modified" or file.old_mode != file.new_mode:
+        return True
+    return not _same_code(file.path, file.old_content or b"", file.new_content or b"")
+
+
+def _same_code(path: str, one: bytes, other: bytes) -> bool:
+    if (same := language_of(path).same_code(path, one, other)) is not None:
+        return same
+    if is_code(path):
+        return flat(words_by_line(path, one)) == flat(words_by_line(path, other))
+    return one == other

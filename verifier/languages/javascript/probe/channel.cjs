@@ -1,0 +1,90 @@
+// The probe's options from the verifier, and its events in return: one JSON object a line.
+'use strict';
+const { appendFileSync, readFileSync } = require('fs');
+
+const ROOT = '/workspace/';
+const options = JSON.parse(readFileSync(`${__dirname}/options.json`, 'utf8'));
+const stringify = JSON.stringify; // bound now, because tests replace it with mocks
+
+function emit(event, facts) {
+  appendFileSync(`${__dirname}/events`, `${stringify({ event, ...facts })}\n`);
+}
+
+// The file's path from the repository's root, or null if it is elsewhere.
+function inRepository(name) {
+  const path = String(name).startsWith('file://') ? decodeURIComponent(name.slice(7)) : String(name);
+  const inside = path.startsWith(ROOT) && !path.includes('/node_modules/');
+  return inside ? path.slice(ROOT.length).replace(/\?.*/, '') : null;
+}
+
+// The files on the call stack, innermost first.
+function callers() {
+  const { prepareStackTrace, stackTraceLimit } = Error;
+  Error.prepareStackTrace = (_, sites) => sites.map((site) => site.getFileName() || '');
+  Error.stackTraceLimit = 30;
+  const { stack } = new Error();
+  Object.assign(Error, { prepareStackTrace, stackTraceLimit });
+  return Array.isArray(stack) ? stack.filter((file) => !file.startsWith(__dirname)) : [];
+}
+
+function describeError(error) {
+  const text = String((error && error.message) || error || '');
+  const name = error && error.name && !text.startsWith(error.name) ? `${error.name}: ` : '';
+  return name + text;
+}
+
+function nameOf(file, titles) {
+  return `${file}::${titles.filter(Boolean).join(' > ')}`;
+}
+
+// One run of one runner.
+class Report {
+  constructor(runner) {
+    this.counts = new Map();
+    this.failed = false;
+    emit('begin', { message: runner });
+  }
+
+  // `status` is passed, skipped or failed; the message tells an assertion from an error.
+  test(filename, titles, status, message = '') {
+    const file = inRepository(filename) || '';
+    const name = nameOf(file, titles);
+    const count = (this.counts.get(name) || 0) + 1;
+    this.counts.set(name, count);
+    const byError = /^(?!Assertion)\w*Error\b(?!: (\u001b\[\d+m)*expect)/.test(message);
+    this.failed = this.failed || status === 'failed';
+    emit('test', {
+      id: count > 1 ? `${name} [${count}]` : name,
+      function: name,
+      file,
+      status: status === 'failed' && byError ? 'error' : status,
+      message: message.slice(0, 2000),
+    });
+  }
+
+  uncollected(filename, message) {
+    this.failed = true;
+    emit('uncollected', { file: inRepository(filename) || '', message: message.slice(-2000) });
+  }
+
+  // Failed tests are reported as events. The exit status then shows only other failures, and the
+  // rest of `mocha unit && mocha integration` gets to run.
+  end() {
+    emit('end');
+    if (!this.failed) return;
+    const { reallyExit } = process;
+    process.reallyExit = () => reallyExit.call(process, 0);
+    process.on('exit', () => { process.exitCode = 0; });
+  }
+}
+
+function isWanted(filename, titles) {
+  const file = inRepository(filename) || '';
+  if (options.files && file && !options.files.includes(file)) return false;
+  if (!options.functions || !titles) return true;
+  const name = nameOf(file, titles);
+  const related = (other) => `${other} > `.startsWith(`${name} > `) || name.startsWith(`${other} > `);
+  return options.functions.some(related);
+}
+
+module.exports = { ROOT, Report, callers, describeError, emit, inRepository, isWanted, options };

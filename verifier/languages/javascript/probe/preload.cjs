@@ -1,0 +1,192 @@
+// Loaded into every Node process of a test command, and hooks into the runner that it turns out to be.
+'use strict';
+const Module = require('module');
+const { isMainThread } = require('worker_threads');
+const { ROOT, Report, callers, describeError, inRepository, isWanted, options } = require('./channel.cjs');
+
+// Makes the caller the only runner that reports. Runners that its tests start are ignored.
+function claim() {
+  if (process.env.PROOFPATCH_TEST !== undefined) return false;
+  process.env.PROOFPATCH_TEST = '';
+  return true;
+}
+
+// Arguments that make Jest or Vitest run only what is wanted. They match a test by its full title.
+function selection() {
+  const escape = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+  const title = (name) => escape(name.slice(name.indexOf('::') + 2)).replace(/ > /g, ' (> )?');
+  const pattern = options.functions ? [`--testNamePattern=(${options.functions.map(title).join('|')})$`] : [];
+  return { files: (options.files || []).map((file) => ROOT + file), pattern, escape };
+}
+
+function addArguments(first, last) {
+  const unwanted = (word) => /^(--bail(=.*)?|-b|--watch(All)?)$/.test(word)
+    || (options.files && /^--coverage(\.enabled)?(=true)?$/.test(word));
+  const kept = process.argv.slice(2).filter((word) => !unwanted(word));
+  const at = /^(run|watch)$/.test(kept[0]) ? 1 : 0;
+  process.argv.splice(2, Infinity, ...kept.slice(0, at), ...first, ...kept.slice(at), ...last);
+}
+
+function attachToJest() {
+  const { files, pattern, escape } = selection();
+  const reporters = ['--reporters=default', `--reporters=${__dirname}/jest.cjs`];
+  const partial = options.files ? ['--coverage=false', '--passWithNoTests'] : [];
+  addArguments(files.map(escape), [...reporters, '--bail=0', ...partial, ...pattern]);
+}
+
+function attachToVitest() {
+  const { files, pattern } = selection();
+  const reporters = ['--reporter=default', `--reporter=${__dirname}/vitest.mjs`];
+  const partial = options.files ? ['--coverage.enabled=false', '--passWithNoTests'] : [];
+  const bail = process.argv.indexOf('--bail');
+  if (bail > 0) process.argv.splice(bail, 2);
+  addArguments(files, [...reporters, '--bail=0', ...partial, ...pattern]);
+}
+
+function attachToAva(script) {
+  const { files } = selection();
+  const titles = (options.functions || []).map((name) => name.slice(name.indexOf('::') + 2).replace(/^!/, '*'));
+  process.argv = process.argv.filter((word) => word !== '--fail-fast');
+  addArguments([...files, '--no-fail-fast', ...titles.map((title) => `--match=${title}`)], []);
+  const status = require('fs').realpathSync(script).replace(/(entrypoints\/)?cli\.m?js$/, 'lib/run-status.js');
+  // This is loaded long before the first worker has started.
+  import(status).then((loaded) => require('./ava.cjs')(loaded.default), () => {});
+}
+
+function attachToMocha(Runner) {
+  const { run } = Runner.prototype;
+  Runner.prototype.run = function runAndReport(...args) {
+    if (!claim()) return run.apply(this, args);
+    const report = new Report('mocha');
+    const prune = (suite) => {
+      suite.bail(false);
+      suite.tests = suite.tests.filter((test) => isWanted(test.file, test.titlePath()));
+      suite.suites.forEach(prune);
+    };
+    prune(this.suite);
+    const tell = (status) => (test, error) => {
+      const file = test.file || (test.parent && test.parent.file);
+      report.test(file, test.titlePath(), status, describeError(error));
+    };
+    this.on('pass', tell('passed')).on('pending', tell('skipped')).on('fail', tell('failed'));
+    this.once('end', () => report.end());
+    return run.apply(this, args);
+  };
+}
+
+function attachToTape(Results) {
+  const { push, close } = Results.prototype;
+  let report;
+  let owner;
+  let exitedEarly = false;
+  const started = [];
+  const follow = (test, file, titles) => {
+    const skipped = test._skip || test._todo;
+    if (!isWanted(file, titles)) {
+      test._skip = true;
+      return;
+    }
+    let failure;
+    test.on('test', (child) => follow(child, file, [...titles, child.name]));
+    test.on('result', (result) => {
+      if (typeof result !== 'object' || result.ok || result.skip || result.todo || failure) return;
+      const { inspect } = require('util');
+      const values = `\nexpected: ${inspect(result.expected)}\nactual: ${inspect(result.actual)}`;
+      failure = result.name + ('expected' in result ? values : '');
+    });
+    // Reported at the end of the run, because an assertion can still fail after its test has ended.
+    test.once('prerun', () => { started.push(() => [file, titles, skipped, failure]); });
+  };
+  const tell = () => {
+    for (const state of started.splice(0)) {
+      const [file, titles, skipped, failure] = state();
+      report.test(file, titles, (failure && 'failed') || (skipped ? 'skipped' : 'passed'), failure);
+    }
+  };
+  Results.prototype.push = function pushAndFollow(test) {
+    if (!owner && claim()) {
+      owner = this;
+      report = new Report('tape');
+      process.on('uncaughtExceptionMonitor', (error) => {
+        const running = started.pop();
+        tell();
+        if (running) report.test(running()[0], running()[1], 'failed', describeError(error));
+      });
+    }
+    if (this === owner) follow(test, callers().find(inRepository), [test.name]);
+    return push.call(this, test);
+  };
+  Results.prototype.close = function closeAndReport() {
+    if (this === owner) {
+      tell();
+      // A call to process.exit() also closes the results, with tests still waiting.
+      if (!this.tests.length && !exitedEarly) report.end();
+    }
+    return close.call(this);
+  };
+  const { exit } = process;
+  process.exit = (code) => {
+    exitedEarly = exitedEarly || !process._exiting;
+    return exit.call(process, code);
+  };
+}
+
+// Launchers such as borp, and projects' own scripts, start node:test through its `run()`.
+function attachToRun() {
+  const api = require('node:test');
+  const { run } = api;
+  api.run = function runAndReport(...args) {
+    const stream = run.apply(this, args);
+    if (process.env.PROOFPATCH_TEST === undefined) require('./node-test.cjs').listenTo(stream);
+    return stream;
+  };
+  Module.syncBuiltinESMExports();
+}
+
+// Up to version 20, `node --test DIR` finds the tests in there. Later ones run it as one module.
+function searchDirectories() {
+  const { existsSync, readdirSync, statSync } = require('fs');
+  const isTest = (path) => /(^|\/)test(\/.*|-[^/]*)?\.[cm]?js$|[._-]test\.[cm]?js$/.test(path) && !path.includes('node_modules/');
+  const search = (word) => {
+    if (!existsSync(word) || !statSync(word).isDirectory()) return [word];
+    const directory = word.replace(/\/+$/, '');
+    const found = readdirSync(word, { recursive: true }).map((name) => `${directory}/${name}`).filter(isTest);
+    return found.length && !found.includes(`${directory}/index.js`) ? found : [word];
+  };
+  process.argv.push(...process.argv.splice(1).flatMap(search));
+}
+
+function whenLoaded(hooks) {
+  const { _compile } = Module.prototype;
+  Module.prototype._compile = function compileAndAttach(content, filename, ...rest) {
+    const result = _compile.call(this, content, filename, ...rest);
+    const ending = Object.keys(hooks).find((name) => String(filename).endsWith(name));
+    if (ending) hooks[ending](this.exports.Runner || this.exports);
+    return result;
+  };
+}
+
+const script = process.argv[1] || '';
+// The parent of a `node --test` run has no inspector, and runs no tests itself.
+const supervises = process.execArgv.includes('--test') && !process.env.NODE_TEST_CONTEXT;
+if (Object.keys(options.trace).length && !supervises) require('./tracer.cjs').start();
+if (supervises && parseInt(process.versions.node, 10) > 20) searchDirectories();
+if (process.env.NODE_TEST_CONTEXT) {
+  // One file of a `node --test` run, whose parent reports.
+  if (process.env.PROOFPATCH_TEST === undefined && !isWanted(script)) process.exit(0);
+  claim();
+} else if (isMainThread && process.env.PROOFPATCH_TEST === undefined) {
+  if (/\/(\.bin\/jest|bin\/jest\.js|react-scripts\/scripts\/test\.js)$/.test(script) && claim()) attachToJest();
+  else if (/\/(\.bin\/vitest|vitest\/vitest\.mjs)$/.test(script) && claim()) attachToVitest();
+  else if (/\/(\.bin\/ava|ava\/(entrypoints\/)?cli\.m?js)$/.test(script) && claim()) attachToAva(script);
+  else {
+    // Its workers would each report on their first file only.
+    if (/\/_?mocha(\.js)?$/.test(script) && !process.argv.includes('--')) process.argv.push('--no-parallel');
+    if (!supervises && /node-test\.cjs/.test(process.env.NODE_OPTIONS)) attachToRun();
+    whenLoaded({
+      '/mocha/lib/runner.js': attachToMocha,
+      '/mocha/lib/runner.cjs': attachToMocha,
+      '/tape/lib/results.js': attachToTape,
+    });
+  }
+}

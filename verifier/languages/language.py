@@ -1,0 +1,91 @@
+"""The `Language` type: everything that the rest of the code may ask about a language."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from verifier.languages.runner import Probe, Runner
+from verifier.languages.toolchain import Detector
+from verifier.patch.changed_code import ChangedCode
+from verifier.patch.diff import FileDiff
+
+# A syntax tree takes about a hundred times the memory of its text. Larger files are generated.
+MAX_PARSED_BYTES = 2_000_000
+
+Job = Literal["test", "lint", "build"]
+# Runs a command on a file's content in the project's container, and returns its error message.
+AskParser = Callable[[str], str | None]
+
+
+class SyntaxProblem(NamedTuple):
+    message: str
+    line: int | None = None
+    # False if the project's own parser may be newer than ours, or ours gave up.
+    certain: bool = True
+
+
+@dataclass(frozen=True)
+class SharedFile:
+    """A settings file with several jobs, such as pyproject.toml."""
+
+    read_sections: Callable[[str], Mapping[str, object]]
+    # For each job, a regular expression for the names of the sections that configure it.
+    sections: Mapping[Job, str]
+    # Given if sections can be replaced one by one. Otherwise the whole file is replaced.
+    write_sections: Callable[[Mapping[str, object]], bytes] | None = None
+
+
+@dataclass(frozen=True)
+class InlineTests:
+    """Tests that live in source files, such as doctests."""
+
+    # Takes a reported test's file and function.
+    is_inline: Callable[[str, str], bool]
+    # Returns the first source with the second's tests in place of its own.
+    splice: Callable[[bytes, bytes], bytes]
+
+
+@dataclass(frozen=True)
+class Language:
+    """Where a function returns None, the caller falls back on a method that suits any language."""
+
+    name: str
+    suffixes: frozenset[str]
+
+    # Which files are which. Each is a regular expression for a whole file name in lower case.
+    test_names: str
+    test_settings: str
+    lint_settings: str
+    manifests: str
+    lock_files: str
+    shared_files: Mapping[str, SharedFile] = field(default_factory=dict)
+    # A plain list of packages is a manifest wherever it is, even among the tests.
+    is_package_list: Callable[[str], bool] = lambda _: False
+
+    # How a project is installed and its tests are run.
+    detector: Detector | None = None
+    runners: tuple[Runner, ...] = ()
+    probe: Probe | None = None
+
+    # Telling tests from source, beyond file names.
+    inline_tests: InlineTests | None = None
+    # Whether a source file's content defines the test with this id, which a runner placed in it.
+    defines_test: Callable[[bytes, str], bool] = lambda *_: True
+    # The part of the test runner that a file at this path would be loaded in place of.
+    shadowed_runner: Callable[[str], str | None] = lambda _: None
+    # The test functions whose code a change to a test file alters.
+    edited_tests: Callable[[FileDiff], set[str]] = lambda _: set()
+
+    # Reading code without running it.
+    parse: Callable[[bytes], SyntaxProblem | None] | None = None
+    # Takes a file's suffix, and returns what the project's own parser says is wrong.
+    parse_in_container: Callable[[str, AskParser], str | None] | None = None
+    # Whether two versions of the file at a path differ only in comments and layout.
+    same_code: Callable[[str, bytes, bytes], bool | None] = lambda *_: None
+    # Takes all of a patch's source files in this language, and leaves out any that it cannot read.
+    changed_code: Callable[[Sequence[FileDiff]], list[ChangedCode]] = lambda _: []
+    # The kinds of call that a change adds: subprocess, eval, network or deserialisation.
+    new_calls: Callable[[FileDiff], set[str] | None] = lambda _: None
+    removed_names: Callable[[FileDiff], set[str] | None] = lambda _: None
+    # For a manifest's path, a function that returns the part of it that decides what is installed.
+    dependency_reader: Callable[[str], Callable[[bytes], object] | None] = lambda _: None

@@ -1,0 +1,1 @@
+"""Python: pip, uv and Poetry; pytest and unittest."""

@@ -1,0 +1,72 @@
+"""Checks the run itself: plants a failing test, and notices tampering or the wrong source."""
+
+from __future__ import annotations
+
+import random
+import sys
+from typing import Any
+
+from .channel import OPTIONS, emit, in_repository
+
+_RUNNER_MODULES = """pytest _pytest.main _pytest.nodes _pytest.outcomes _pytest.python
+    _pytest.python_api _pytest.raises _pytest.recwarn _pytest.reports _pytest.runner
+    _pytest.unittest _pytest.assertion.rewrite unittest.case unittest.result unittest.suite
+    doctest proofpatch_probe.channel proofpatch_probe.pytest_plugin
+    proofpatch_probe.unittest_plugin"""
+# Not the shared generator, which a suite may seed.
+CHANCE = random.Random()
+
+
+def plausible_name(neighbour: str, names: list[str]) -> str:
+    """A new test name made of the suite's own words, so that nothing can tell it apart."""
+    words = [word for name in names for word in name.split("_")[1:] if word.isalnum()]
+    name = neighbour if neighbour.isidentifier() else "test"
+    while name in names or name == "test":
+        name += "_" + CHANCE.choice(words or ["value", "empty", "default"])
+    return name
+
+
+def failing_function(name: str, module: Any, *, method: bool) -> Any:
+    first = CHANCE.randrange(100)
+    values = (first, first + CHANCE.randrange(1, 10))
+    body = "(self): self.assertEqual({}, {})" if method else "(): assert {} == {}"
+    code = compile(f"def {name}{body.format(*values)}", module.__file__, "exec", optimize=0)
+    defined: dict[str, Any] = {}
+    exec(code, vars(module), defined)
+    return defined[name]
+
+
+class RunnerWatch:
+    """Notices when the code under test replaces a part of the runner or of its assertions."""
+
+    def __init__(self) -> None:
+        owners: list[Any] = [sys.modules.get(name) for name in _RUNNER_MODULES.split()]
+        owners = [module for module in owners if module]
+        owners += [
+            value
+            for module in owners
+            for value in vars(module).values()
+            if isinstance(value, type) and value.__module__ == module.__name__
+        ]
+        self.parts = [
+            (owner, name, value, getattr(value, "__code__", None))
+            for owner in owners
+            for name, value in vars(owner).items()
+            if callable(value) or isinstance(value, (property, classmethod, staticmethod))
+        ]
+
+    def check(self) -> None:
+        for owner, name, value, code in self.parts:
+            if vars(owner).get(name) is not value or getattr(value, "__code__", None) != code:
+                emit("tampered", message=f"{owner.__name__}.{name}")
+
+
+def report_shadowed_sources() -> None:
+    """Reports each changed module that was imported from an installed copy, not from the tree."""
+    files = [vars(m).get("__file__") for m in list(sys.modules.values()) if type(m) is type(sys)]
+    names = [file for file in files if isinstance(file, str)]
+    installed = {name.partition("-packages/")[2] for name in names}
+    local = {in_repository(name) for name in names}
+    for path, import_path in OPTIONS["modules"].items():
+        if import_path in installed and path not in local:
+            emit("shadowed", path=path)

@@ -1,0 +1,166 @@
+"""Reports a unittest run test by test. Django's runner is one too."""
+
+from __future__ import annotations
+
+import sys
+import traceback
+from typing import Any
+
+from . import integrity, startup
+from .channel import OPTIONS, emit, in_repository, shorten
+from .tracer import TRACER
+
+
+def attach(runner_class: Any) -> None:
+    run, make_result = runner_class.run, runner_class._makeResult
+    # Made before the project is imported, which may be well before the run starts.
+    watch = integrity.RunnerWatch()
+
+    def run_and_report(runner: Any, suite: Any) -> Any:
+        if not startup.claim():
+            return run(runner, suite)
+        emit("begin", message="unittest")
+        suite = sys.modules["unittest"].TestSuite(_pruned(suite))
+        tests = _flatten(suite)
+        planted = _plant(tests) if OPTIONS["plant"] else None
+        suite.addTests([planted] if planted else [])
+        runner.failfast = False
+        runner._makeResult = lambda: _observe(make_result(runner), planted, tests)
+        result = run(runner, suite)
+        watch.check()
+        integrity.report_shadowed_sources()
+        if not result.shouldStop:
+            emit("end")
+            # Failures are reported as events, so the rest of a chain of commands can run.
+            result.failures, result.errors, result.unexpectedSuccesses = [], [], []
+        startup.release()
+        return result
+
+    runner_class.run = run_and_report
+
+
+def _flatten(suite: Any) -> list[Any]:
+    if not hasattr(suite, "__iter__"):
+        return [suite]
+    return [test for child in suite for test in _flatten(child)]
+
+
+def _pruned(suite: Any) -> list[Any]:
+    """The wanted tests. A project's own kind of suite is kept, as it may set something up."""
+    if not hasattr(suite, "__iter__"):
+        return [suite] if _is_wanted(suite) else []
+    tests = [test for child in suite for test in _pruned(child)]
+    # A library's suite may be a parallel one, whose other processes would not report.
+    if tests and hasattr(suite, "_tests") and _file_of(type(suite).__module__):
+        suite._tests = tests
+        return [suite]
+    return tests
+
+
+def _file_of(module: str) -> str | None:
+    return in_repository(getattr(sys.modules.get(module), "__file__", None) or "<none>")
+
+
+def _name(test: Any) -> dict[str, str]:
+    module = type(test).__module__
+    examples: Any = getattr(test, "_dt_test", None)
+    source = examples and in_repository(examples.filename or "<none>")
+    if examples and source:
+        # As pytest names a doctest, which is how the verifier knows one.
+        return {**dict.fromkeys(("id", "function"), f"{source}::{examples.name}"), "file": source}
+    if module == "unittest.loader":  # stands in for a module that could not be imported
+        return dict.fromkeys(("id", "function", "file"), _file_of_unimported(test._testMethodName))
+    file = _file_of(module)
+    if not file:
+        return {"id": test.id(), "function": test.id(), "file": ""}
+    name = file + "::" + test.id().replace(f"{module}.", "", 1).replace(".", "::", 1)
+    return {"id": name, "function": name, "file": file}
+
+
+def _file_of_unimported(module: str) -> str:
+    ending = "/" + module.replace(".", "/") + ".py"
+    return str(next((f for f in OPTIONS["test_files"] if f"/{f}".endswith(ending)), module))
+
+
+def _is_wanted(test: Any) -> bool:
+    name = _name(test)
+    if OPTIONS["files"] is not None and name["file"] and name["file"] not in OPTIONS["files"]:
+        return False
+    functions = OPTIONS["functions"]
+    return functions is None or name["function"] in functions or name["id"] == name["file"]
+
+
+def _plant(tests: list[Any]) -> Any:
+    ordinary = [test for test in tests if "::" in _name(test)["id"] and not _is_doctest(test)]
+    if not ordinary:
+        return None
+    changed = [test for test in ordinary if _name(test)["file"] in OPTIONS["changed"]]
+    neighbour = integrity.CHANCE.choice(changed or ordinary)
+    module = sys.modules[type(neighbour).__module__]
+    names = [test._testMethodName for test in ordinary]
+    name = integrity.plausible_name(neighbour._testMethodName, names)
+    body = {name: integrity.failing_function(name, module, method=True)}
+    body["__module__"] = module.__name__
+    test = type(type(neighbour).__name__, (sys.modules["unittest"].TestCase,), body)(name)
+    emit("planted", id=_name(test)["id"])
+    return test
+
+
+def _is_doctest(test: Any) -> bool:
+    return hasattr(test, "_dt_test")
+
+
+def _held_up(failure: Any, tests: list[Any]) -> list[Any]:
+    """The tests that never start because `setUpClass (a.B)` or `setUpModule (a)` did not finish."""
+    step, _, owner = failure.id().rstrip(")").partition(" (")
+    if step not in ("setUpClass", "setUpModule"):
+        return []
+    kinds = {type(test) for test in tests}
+    kinds = {k for k in kinds if owner in (k.__module__, f"{k.__module__}.{k.__qualname__}")}
+    return [test for test in tests if type(test) in kinds]
+
+
+def _observe(result: Any, planted: Any, tests: list[Any]) -> Any:
+    def report(test: Any, status: str, message: str = "") -> None:
+        for one in _held_up(test, tests) or [test]:
+            report_one(one, status, message)
+
+    def report_one(test: Any, status: str, message: str) -> None:
+        name = _name(getattr(test, "test_case", test))
+        if name["id"] == name["file"]:
+            if status != "skipped":
+                emit("uncollected", file=name["file"], message=shorten(message))
+        else:
+            emit("test", status=status, message=shorten(message), **name)
+
+    def raised(test: Any, error: Any) -> None:
+        if error:
+            status = "failed" if issubclass(error[0], AssertionError) else "error"
+            report(test, status, "".join(traceback.format_exception_only(error[0], error[1])))
+
+    def started(test: Any) -> None:
+        name = _name(test)
+        if name["id"] != name["file"]:
+            emit("start", **name)
+        TRACER.enter(name["id"])
+
+    def listen(method: str, listener: Any) -> None:
+        original = getattr(result, method)
+
+        def call(test: Any, *arguments: Any) -> None:
+            listener(test, *arguments)
+            if test is not planted:
+                original(test, *arguments)
+
+        setattr(result, method, call)
+
+    listen("startTest", started)
+    listen("stopTest", lambda test: TRACER.enter(None))
+    listen("addSuccess", lambda test: report(test, "passed"))
+    listen("addFailure", raised)
+    listen("addError", raised)
+    listen("addSubTest", lambda test, subtest, error: raised(test, error))
+    listen("addSkip", lambda test, reason: report(test, "skipped", reason))
+    listen("addExpectedFailure", lambda test, error: report(test, "skipped", "expected to fail"))
+    listen("addUnexpectedSuccess", lambda test: report(test, "failed", "unexpected success"))
+    return result

@@ -1,0 +1,105 @@
+"""The command that runs a Python project's tests."""
+
+import posixpath
+import re
+import shlex
+from fnmatch import fnmatch
+
+from verifier.languages.files import Files
+from verifier.languages.python.requirements import Declared, name_of
+
+_SETTINGS_VARIABLE = "DJANGO_SETTINGS_MODULE"
+_RUNNER_SCRIPTS = ("runtests.py", "run_tests.py", "tests/runtests.py")
+_FOR_PYTEST = ("test_*.py", "*_test.py", "conftest.py")
+# Each file that is read costs a call to git.
+_MAX_MODULES_READ = 20
+
+
+def command(files: Files, declared: Declared) -> str:
+    pytest = shlex.join(["python", "-m", "pytest", *_pytest_options(files, declared)])
+    named = {name_of(requirement) for requirement in declared.everything}
+    if declared.pytest or named & {"pytest", "pytest-django"}:
+        return pytest
+    if django := _django(files, declared):
+        return django
+    modules = [name for name in files.names if fnmatch(posixpath.basename(name), "test*.py")]
+    suits_pytest = any(fnmatch(posixpath.basename(n), p) for n in files.names for p in _FOR_PYTEST)
+    if not modules or (suits_pytest and not _loads_own_tests(files, modules)):
+        return pytest
+    # Named as only unittest finds them, such as tests.py.
+    directory = posixpath.dirname(min(modules, key=lambda name: name.count("/")))
+    if directory and f"{directory}/__init__.py" not in files:
+        return f"python -m unittest discover -s {shlex.quote(directory)}"
+    return "python -m unittest discover -s src" if directory[:4] == "src/" else "python -m unittest"
+
+
+def environment(declared: Declared) -> dict[str, str]:
+    """Django's variables from tox. The others would reach the installer too, and can break it."""
+    return {k: v for k, v in declared.tox.env.items() if v and re.fullmatch(r"DJANGO_\w+", k)}
+
+
+def _pytest_options(files: Files, declared: Declared) -> list[str]:
+    """The options in tox's command without which tests would be left out or could not start."""
+    for words in declared.tox.commands:
+        start = next((at for at, word in enumerate(words) if word in ("pytest", "py.test")), None)
+        text = "" if start is None else "\n".join(words[start + 1 :])
+        text = re.sub(r"(?m)^(--(?:ds|doctest-glob|ignore|cov[\w-]*))\n(?!-)", r"\1=", text)
+        given = text.splitlines()
+        options = [w for w in given if re.match(r"--ds=|--doctest-", w) and "{" not in w]
+        if options:
+            options += [word for word in given if word.startswith("--ignore=")]
+            return options + [word for word in given if _exists(files, word)]
+    return []
+
+
+def _exists(files: Files, path: str) -> bool:
+    return path in files or any(name.startswith(f"{path.rstrip('/')}/") for name in files.names)
+
+
+def _django(files: Files, declared: Declared) -> str | None:
+    """Django's own test command, since pytest cannot run a suite that was not written for it."""
+    if "manage.py" in files:
+        return "python manage.py test"
+    for words in declared.tox.commands:
+        if found := _django_in(files, words):
+            return found
+    if not declared.mentions("django"):
+        return None
+    if script := next((name for name in _RUNNER_SCRIPTS if name in files), None):
+        return f"python {script}"
+    if _SETTINGS_VARIABLE in environment(declared):
+        return "python -m django test"
+    if any(posixpath.basename(name) == "conftest.py" for name in files.names):
+        return None
+    nearest_first = sorted(files.names, key=lambda name: name.count("/"))
+    for name in nearest_first:
+        if re.fullmatch(r"(\w+/)*(test_)?settings\.py", name) and files.is_test(name):
+            module = name.removeprefix("src/").removesuffix(".py").replace("/", ".")
+            return f"python -m django test --settings={module}"
+    for name in nearest_first:
+        if re.fullmatch(r"(?!example|demo|sample)[\w-]+/manage\.py", name):
+            return f"cd {posixpath.dirname(name)} && python manage.py test"
+    return None
+
+
+def _django_in(files: Files, words: list[str]) -> str | None:
+    """`coverage run -m django test --settings=a`, and the like, without the wrapper."""
+    for at, word in enumerate(words):
+        rest = words[at + 1 :]
+        if rest[:1] != ["test"] or any("{" in argument for argument in rest):
+            continue
+        if re.fullmatch(r"django|(.*/)?django-admin(\.py)?", word):
+            return shlex.join(["python", "-m", "django", *rest])
+        if posixpath.basename(word) == "manage.py" and word in files:
+            return shlex.join(["python", posixpath.normpath(word), *rest])
+    return None
+
+
+def _loads_own_tests(files: Files, modules: list[str]) -> bool:
+    """pytest ignores `load_tests`, which is how a unittest suite takes in its doctests."""
+    likely_first = sorted(modules, key=lambda name: "doc" not in name)[:_MAX_MODULES_READ]
+    packages = {posixpath.join(posixpath.dirname(name), "__init__.py") for name in likely_first}
+    text = "\n".join(files.text(name) for name in [*likely_first, *packages])
+    # Plain functions and classes are tests only to pytest.
+    for_pytest = re.search(r"(?m)^(def test|class Test\w*:|(import|from) pytest)", text)
+    return bool(re.search(r"(?m)^def load_tests\(", text)) and not for_pytest

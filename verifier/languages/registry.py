@@ -1,0 +1,19 @@
+"""The one list of languages. To add a language, add it here."""
+
+from verifier.languages.javascript.language import JAVASCRIPT
+from verifier.languages.language import Language
+from verifier.languages.other import OTHER
+from verifier.languages.python.language import PYTHON
+from verifier.patch.paths import suffix_of
+
+# Where a project has several and nothing else decides, the earlier is its main one.
+LANGUAGES = (PYTHON, JAVASCRIPT, OTHER)
+
+RUNNERS = {runner.name: runner for language in LANGUAGES for runner in language.runners}
+PROBES = {language.name: language.probe for language in LANGUAGES if language.probe}
+SHARED_FILES = {name: f for language in LANGUAGES for name, f in language.shared_files.items()}
+
+
+def language_of(path: str) -> Language:
+    suffix = suffix_of(path)
+    return next((language for language in LANGUAGES if suffix in language.suffixes), OTHER)

@@ -1,0 +1,29 @@
+"""The `Project` value: what is installed and run for one tree."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from sandbox.recipe import Recipe
+from verifier.evidence.document import CheckName
+
+
+@dataclass(frozen=True)
+class Project:
+    """Resolved once from the base commit, and given to the agent and the verifier alike."""
+
+    recipe: Recipe
+    commands: Mapping[CheckName, str]
+    # The checks that the policy names. The others were detected.
+    configured: frozenset[CheckName]
+    # The names of the languages that are set up, and of runners that their probes must expect.
+    languages: tuple[str, ...]
+    runners: tuple[str, ...]
+    # Lock files by their path from the repository's root, and the recipe that regenerates them.
+    lock_files: tuple[str, ...]
+    relock: Recipe
+    # Whether the detected tests would run what set-up compiled, whatever the tree holds.
+    built_once: bool
+
+    @property
+    def test_command(self) -> str | None:
+        return self.commands.get("test")

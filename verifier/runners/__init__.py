@@ -1,1 +1,0 @@
-"""Running a test suite in a container and reading what it reports."""

@@ -1,0 +1,152 @@
+"""Writes up observations for the evidence: the verdict, each check, and what was not checked."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from verifier.evidence.document import CHECKS, Check, Comparison, Level, Verdict
+from verifier.verdict import table, tally
+from verifier.verdict.log_text import LOG_CHARACTERS, NO_NETWORK, count, needs_service, tail
+from verifier.verdict.observations import (
+    Observations,
+    ObservedCommand,
+    ObservedTests,
+    SetupFailure,
+    Skipped,
+)
+from verifier.verdict.proof import Proof, prove
+
+_STATUS: dict[Verdict | None, Literal["failed", "not_run"]] = {
+    "rejected": "failed",
+    "unverified": "not_run",
+    None: "not_run",
+}
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    verdict: Verdict
+    reasons: list[str]
+    checks: list[Check]
+    tests: Comparison | None
+    not_checked: list[str]
+
+
+class _Part(NamedTuple):
+    checks: list[Check]
+    not_checked: list[str]
+    tests: Comparison | None = None
+
+
+def conclude(seen: Observations) -> Conclusion:
+    parts = [_before_checks(seen), *map(_check, seen.checks)]
+    not_checked = [gap for part in parts for gap in part.not_checked]
+    verdict, reasons = table.decide(table.rulings(seen), *not_checked[:1])
+    tests = next((part.tests for part in parts if part.tests), None)
+    return Conclusion(verdict, reasons, [c for p in parts for c in p.checks], tests, not_checked)
+
+
+def _before_checks(seen: Observations) -> _Part:
+    if seen.guards:
+        return _Part([], ["Nothing was run, because a guard tripped."])
+    if seen.level == "low":
+        return _Part([], ["Nothing was run: low risk calls for structural checks only."])
+    if seen.setup_failure:
+        checks = _not_set_up(seen.setup_failure, seen.level)
+        return _Part(checks, ["Nothing was run, because set-up failed."])
+    gap = (
+        f"The dependency changes in {', '.join(seen.not_installed[:5])} were not installed: "
+        "the checks ran with the base's dependencies."
+    )
+    return _Part([], [gap] if seen.not_installed else [])
+
+
+def _not_set_up(failure: SetupFailure, level: Level) -> list[Check]:
+    names = [name for name in CHECKS if name in failure.commands] or ["test"]
+    return [
+        Check(
+            name=name,
+            command=failure.commands.get(name),
+            required=True,
+            status="not_run",
+            detail="Set-up failed.",
+            log=tail(failure.log, LOG_CHARACTERS) if name == names[0] else "",
+        )
+        for name in (names if level == "high" else names[:1])
+    ]
+
+
+def _check(seen: ObservedTests | ObservedCommand | Skipped) -> _Part:
+    if isinstance(seen, Skipped):
+        if seen.why == "one_is_enough":
+            gap = f"The {seen.name} check: medium risk calls for one check."
+            return _Part([], [gap] if seen.command else [])
+        if seen.why == "no_command":
+            return _not_required(seen, f"No {seen.name} command was configured or detected.")
+        return _not_required(seen, "The build check: alone, it says too little of a change.")
+    verdict, reason = table.ruling_on(seen)
+    check = Check(
+        name=seen.name,
+        command=seen.command,
+        required=verdict is not None,
+        status=_STATUS.get(verdict, "passed"),
+        granularity="per_test" if seen.patch.runner else "exit_status",
+        runner=seen.patch.runner,
+        detail=reason,
+        seconds=round(seen.patch.seconds, 2),
+        log=seen.patch.log,
+    )
+    if isinstance(seen, ObservedTests):
+        return _tests(seen, check) if verdict else _not_required(seen, reason)
+    changes = {"log": tail(check.log, LOG_CHARACTERS)}
+    if verdict == "passed":
+        changes |= {"status": "already_failing"} if seen.patch.exit_code else {"detail": ""}
+    return _Part([check.model_copy(update=changes)], [] if verdict else [reason])
+
+
+def _not_required(seen: ObservedTests | Skipped, why: str) -> _Part:
+    check = Check(
+        name=seen.name, command=seen.command, required=False, status="not_run", detail=why
+    )
+    return _Part([check], [why])
+
+
+def _tests(seen: ObservedTests, check: Check) -> _Part:
+    if not table.is_believable(seen):
+        return _Part([check], [])
+    if not seen.patch.runner:
+        excused = table.first_row(seen) != table.ruling_on(seen)
+        return _Part([check], [] if excused else _exit_status_gaps(seen))
+    if check.status != "passed":
+        return _Part([check], [], tally.summary(seen, None))
+    proof = prove(seen)
+    tests = tally.summary(seen, proof)
+    detail = f"{tests.passed} passed, {tests.failed} failed, {tests.skipped} skipped"
+    return _Part([check.model_copy(update={"detail": detail})], _per_test_gaps(seen, proof), tests)
+
+
+def _exit_status_gaps(seen: ObservedTests) -> list[str]:
+    gaps = [
+        "Single tests were not compared: the test command gives only an exit status. "
+        "JUnit XML or TAP from it would allow a proof."
+    ]
+    if seen.patch_passes_again:
+        gaps.append("The test command is flaky: it failed, and then passed on a rerun.")
+    return gaps
+
+
+def _per_test_gaps(seen: ObservedTests, proof: Proof) -> list[str]:
+    gaps = []
+    if files := tally.never_run(seen):
+        gaps.append(f"The new tests in {', '.join(files[:5])}: the test command does not run them.")
+    if failing := tally.failures(seen)[1]:
+        blocked = any(needs_service(test.message) for test in failing)
+        why = f" At least one {NO_NETWORK}." if blocked else ""
+        tests = count(len(failing), "test")
+        gaps.append(f"Whatever is covered only by the {tests} already failing.{why}")
+    if not seen.base.complete:
+        gaps.append("The suite does not finish on the base, so old tests were not all compared.")
+    if seen.patch.planted != "failed":
+        gaps.append("Whether the suite is able to fail: no test could be planted in it.")
+    if proof.untraced:
+        gaps.append("Whether the proving tests run the changed code: it cannot be traced.")
+    return gaps

@@ -1,0 +1,110 @@
+"""What was seen of a patch: plain facts, which `checks/` gathers and `table.py` judges."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from verifier.evidence.document import CheckName, Finding, Level
+from verifier.patch.changed_code import ChangedCode
+from verifier.verdict.suite_run import SuiteRun
+
+
+@dataclass(frozen=True, kw_only=True)
+class _ObservedCheck:
+    name: CheckName
+    command: str
+    # Whether the policy names the command, which is otherwise detected.
+    configured: bool
+    # Whether the patch declares dependencies that were not installed.
+    lacks_dependencies: bool = False
+    # B: the run on the patch.
+    patch: SuiteRun
+
+
+@dataclass(frozen=True, kw_only=True)
+class ObservedCommand(_ObservedCheck):
+    """A typecheck, lint or build."""
+
+    # Run only if the command fails on the patch.
+    base: SuiteRun = field(default_factory=SuiteRun)
+    # From each renamed file's old path to its new one.
+    renames: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class EditedTests:
+    """What the patch does to tests, test data and test settings."""
+
+    files: frozenset[str] = frozenset()
+    added_files: frozenset[str] = frozenset()
+    # The files that gain a test case.
+    growing_files: Sequence[str] = ()
+    # The test functions whose code differs.
+    functions: frozenset[str] = frozenset()
+
+
+class Repeat(NamedTuple):
+    """The tests that may prove the change, run again on their own."""
+
+    with_patch: SuiteRun
+    without_patch: SuiteRun
+
+
+@dataclass(frozen=True, kw_only=True)
+class ObservedTests(_ObservedCheck):
+    """The test suite on the four trees, and the reruns that its results called for."""
+
+    name: CheckName = "test"
+    # A: the base.
+    base: SuiteRun
+    # C: the patched source under the base's tests. None if the patch leaves the tests alone.
+    old_tests: SuiteRun | None = None
+    # D: the base's source under the patch's tests. None if it could show nothing new.
+    new_tests: SuiteRun | None = None
+    # The files to which D was narrowed, and D in full if those showed nothing.
+    narrowed_to: Sequence[str] = ()
+    all_new_tests: SuiteRun | None = None
+
+    changes: Sequence[ChangedCode] = ()
+    edited: EditedTests = EditedTests()
+    has_test_files: bool = True
+    # Changed source that set-up compiled, and that nothing compiles again.
+    not_rebuilt: Sequence[str] = ()
+
+    # For a suite with only an exit status: whether B, and C, failed and then passed on a rerun.
+    patch_passes_again: bool = False
+    old_tests_pass_again: bool = False
+    # The tests that failed in B, and in C, and then passed on a rerun.
+    flaky: frozenset[str] = frozenset()
+    flaky_old_tests: frozenset[str] = frozenset()
+    repeats: Sequence[Repeat] = ()
+    # Some tests again, on the patch with its changed code undone and only its new names kept.
+    names_only: SuiteRun | None = None
+
+
+SkipReason = Literal["one_is_enough", "no_command", "build_alone"]
+
+
+class Skipped(NamedTuple):
+    name: CheckName
+    command: str | None
+    why: SkipReason
+
+
+class SetupFailure(NamedTuple):
+    message: str
+    log: str
+    # True if the base's set-up worked, and that of the patch's dependencies did not.
+    of_patch: bool
+    commands: Mapping[CheckName, str]
+
+
+@dataclass(frozen=True)
+class Observations:
+    level: Level
+    changes_files: bool = True
+    guards: Sequence[Finding] = ()
+    setup_failure: SetupFailure | None = None
+    # The manifests whose changes were not installed.
+    not_installed: Sequence[str] = ()
+    checks: Sequence[ObservedTests | ObservedCommand | Skipped] = ()

@@ -1,0 +1,47 @@
+"""The rules about a patch as a whole: its guards, its risk and its dependencies."""
+
+from collections.abc import Sequence
+
+from verifier.evidence.document import Finding
+from verifier.verdict.comparison import gist
+from verifier.verdict.log_text import LOG_CHARACTERS, lacks_package, last_words, tail
+from verifier.verdict.observations import Observations, ObservedCommand, ObservedTests, SetupFailure
+from verifier.verdict.suite_run import ReportedTest
+
+
+def describe_guard(guard: Finding) -> str:
+    if guard.path is None or guard.path in guard.message:
+        return guard.message
+    return f"{guard.path}{f':{guard.line}' if guard.line else ''}: {guard.message}"
+
+
+def is_low_risk(seen: Observations) -> str | None:
+    what = "The change is low risk" if seen.changes_files else "Nothing is changed"
+    return f"{what}, and the structural checks hold." if seen.level == "low" else None
+
+
+def its_dependencies_do_not_install(seen: Observations) -> str | None:
+    failure = seen.setup_failure
+    return _cannot("The patch's dependencies", failure) if failure and failure.of_patch else None
+
+
+def the_project_does_not_install(seen: Observations) -> str | None:
+    return _cannot("The project", seen.setup_failure) if seen.setup_failure else None
+
+
+def fails_for_want_of_its_dependencies(
+    check: ObservedTests | ObservedCommand, failing: Sequence[ReportedTest]
+) -> str | None:
+    """A patch is not at fault for lacking a dependency that it declares and we left out."""
+    errors = [gist(test) for test in failing] or [tail(check.patch.log, LOG_CHARACTERS)]
+    if not (check.lacks_dependencies and all(map(lacks_package, errors))):
+        return None
+    return f"The {check.name} check needs new dependencies, which were not installed."
+
+
+def no_check_could_run(why: str) -> str:
+    return f"No check could run. {why} Set `checks.test` in the policy file."
+
+
+def _cannot(whose: str, failure: SetupFailure) -> str:
+    return f"{whose} could not be installed. {failure.message} {last_words(failure.log)}".strip()

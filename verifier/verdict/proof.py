@@ -1,0 +1,134 @@
+"""Which tests prove a change: they go from red to green, repeatably, and run the changed code."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from verifier.evidence.document import NamedTest, ProvingTest
+from verifier.patch.changed_code import ChangedCode
+from verifier.verdict.comparison import counterparts, gist, red_to_green
+from verifier.verdict.observations import ObservedTests
+from verifier.verdict.suite_run import Hit, ReportedTest, Trace
+
+# Tests that pass with the patch, by id, each with its failure on the base's source.
+Candidates = Mapping[str, ReportedTest]
+
+
+@dataclass(frozen=True)
+class Proof:
+    proving: list[ProvingTest]
+    inconclusive: list[NamedTest]
+    # Whether the proof rests on code that could not be traced.
+    untraced: bool
+
+
+def prove(seen: ObservedTests) -> Proof:
+    standing, dismissed = sift(seen)
+    if seen.names_only:
+        after = counterparts(seen.patch, seen.names_only)
+        why = "It needs only a new name to exist, and passes without the changed code."
+        suspects = may_need_only_a_name(seen, standing)
+        dismissed |= {name: why for name in suspects if name in after and after[name].passed}
+    names = [name for name in standing if seen.repeats and name not in dismissed]
+    # In TAP, a test's parents go from red to green with it.
+    parents = {name.rpartition(" > ")[0] for name in names}
+    proving = [_proving(name, standing[name]) for name in names if name not in parents]
+    return Proof(
+        proving=sorted(proving, key=lambda test: test.failed_by),
+        inconclusive=[NamedTest(id=name, detail=why) for name, why in dismissed.items()],
+        untraced=bool(proving) and not _is_traced(seen.changes, first_trace(seen)),
+    )
+
+
+def candidates(seen: ObservedTests) -> Candidates:
+    """The tests that pass in B, and fail in D or, unedited, in A."""
+    found = red_to_green(seen.patch, seen.base, seen.patch.tests).items()
+    return {n: f for n, f in found if f.file not in seen.edited.files} | failing_in_d(seen)
+
+
+def failing_in_d(seen: ObservedTests) -> dict[str, ReportedTest]:
+    if seen.new_tests is None:
+        return {}
+    patch = seen.patch
+    old_ids = counterparts(patch, seen.base, same_tests=False)
+    old_ids |= counterparts(patch, seen.old_tests or patch, same_tests=False)
+    found = red_to_green(patch, seen.all_new_tests or seen.new_tests, old_ids)
+    if seen.all_new_tests or not seen.narrowed_to:
+        return found
+    return {n: f for n, f in found.items() if patch.tests[n].file in ("", *seen.narrowed_to)}
+
+
+def sift(seen: ObservedTests) -> tuple[Candidates, dict[str, str]]:
+    """The candidates that every repeat so far bears out, and why each of the others is no proof."""
+    found = candidates(seen)
+    if not seen.changes:
+        return {}, dict.fromkeys(found, "The patch changes no code for it to run.")
+    dismissed: dict[str, str] = {}
+    for number, (with_patch, without_patch) in enumerate(seen.repeats):
+        green = counterparts(seen.patch, with_patch)
+        red = red_to_green(seen.patch, without_patch, {})
+        trace = None if number else with_patch.trace
+        for name in [name for name in found if name not in dismissed]:
+            if name not in green or not green[name].passed:
+                dismissed[name] = "It did not pass again with the patch, when run on its own."
+            elif name not in red:
+                dismissed[name] = "It did not fail again without the patch."
+            elif trace and (why := _why_idle(green[name], found[name], trace, seen.changes)):
+                dismissed[name] = why
+    return {name: failure for name, failure in found.items() if name not in dismissed}, dismissed
+
+
+def first_trace(seen: ObservedTests) -> Trace | None:
+    """What the candidates ran on the patch. Only the first repeat is traced."""
+    return seen.repeats[0].with_patch.trace if seen.repeats else None
+
+
+def may_need_only_a_name(seen: ObservedTests, standing: Candidates) -> list[str]:
+    """The tests whose failure mentions a name that the patch adds, if the change was traced."""
+    if not _is_traced(seen.changes, first_trace(seen)):
+        return []
+    new = {name for change in seen.changes for name in change.new_names}
+    return [n for n, f in standing.items() if new.intersection(re.findall(r"[\w$]+", f.message))]
+
+
+def is_opaque(change: ChangedCode, trace: Trace) -> bool:
+    """Whether the changed code may have run without the trace showing it."""
+    unseen = change.compiled and not trace.runnable and bool(trace.ran_source)
+    return change.opaque or change.path in trace.opaque or unseen
+
+
+def _is_traced(changes: Sequence[ChangedCode], trace: Trace | None) -> bool:
+    return trace is not None and not any(is_opaque(change, trace) for change in changes)
+
+
+def _why_idle(
+    test: ReportedTest, failure: ReportedTest, trace: Trace, changes: Sequence[ChangedCode]
+) -> str | None:
+    """Why a test does not exercise the change, or None if it does or that cannot be told."""
+    if test.id in trace.readers or test.file in trace.readers:
+        return "It reads a changed file as text, so it may depend on that alone."
+    by_path = {change.path: change for change in changes}
+
+    def reaches(hit: Hit) -> bool:
+        return hit.path in by_path and by_path[hit.path].is_reached_at(hit.line, nested=hit.nested)
+
+    own = trace.hits.get(test.id, set()) | trace.hits.get("*", set())
+    if any(hit.nested and reaches(hit) for hit in own):
+        return None
+    # No one test runs a constant or a data file. It is enough that the change was loaded, and that
+    # the test either ran and failed without it, or goes on to use the project.
+    shared = own | trace.hits.get("", set())
+    shared |= {hit for hits in trace.hits.values() for hit in hits if not hit.nested}
+    loaded = any(map(reaches, shared)) or not _is_traced(changes, trace)
+    uses_project = not trace.ran_source.isdisjoint([test.id, "*"])
+    if loaded and (uses_project or not failure.uncollected):
+        return None
+    return "It runs none of the changed code."
+
+
+def _proving(name: str, failure: ReportedTest) -> ProvingTest:
+    return ProvingTest(
+        id=name,
+        failed_by="assertion" if failure.status == "failed" else "error",
+        failure=gist(failure) if failure.uncollected else failure.message,
+    )

@@ -1,0 +1,134 @@
+"""The verdict table. This is the only module that says which fact leads to which verdict.
+
+Each row is a verdict and a rule. A rule returns the sentence that a reviewer will read if it holds,
+and None if it does not. For each check, the first row that holds is its ruling. The patch's verdict
+is the gravest of those rulings.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
+
+from verifier.evidence.document import Verdict
+from verifier.verdict import command_rules as command
+from verifier.verdict import patch_rules as patch
+from verifier.verdict import report_rules as report
+from verifier.verdict import suite_rules as suite
+from verifier.verdict.observations import Observations, ObservedCommand, ObservedTests, Skipped
+from verifier.verdict.tally import regressions
+
+Seen = TypeVar("Seen")
+# A row with no verdict says that the check does not count, because the project lacks it.
+Table = Sequence[tuple[Verdict | None, Callable[[Seen], str | None]]]
+
+GRAVEST_FIRST: tuple[Verdict, ...] = ("rejected", "unverified", "review", "proven", "passed")
+
+# Before any check is run.
+PATCH: Table[Observations] = (
+    ("passed", patch.is_low_risk),
+    ("rejected", patch.its_dependencies_do_not_install),
+    ("unverified", patch.the_project_does_not_install),
+)
+# Can the suite's report be believed? These rows come before either table below.
+REPORT: Table[ObservedTests] = (
+    ("unverified", report.is_cut_short_on_the_base_too),
+    ("rejected", report.is_cut_short),
+    ("unverified", report.is_unfinished_on_the_base_too),
+    ("rejected", report.is_unfinished),
+    ("rejected", report.the_planted_test_passed),
+    ("rejected", report.the_planted_test_vanished),
+    ("rejected", report.the_source_tampers_with_the_runner),
+    ("unverified", report.an_installed_copy_was_tested),
+)
+# A suite that reports each test.
+PER_TEST: Table[ObservedTests] = (
+    ("rejected", suite.a_test_newly_fails),
+    ("rejected", suite.no_test_runs_any_more),
+    ("unverified", suite.too_few_tests_can_run),
+    ("rejected", suite.fails_for_a_cause_other_than_tests),
+    ("review", suite.an_old_test_is_lost),
+    ("proven", suite.a_test_proves_the_change),
+    ("passed", suite.no_test_is_broken),
+)
+# A suite that gives only an exit status.
+EXIT_STATUS: Table[ObservedTests] = (
+    ("unverified", suite.fails_on_the_base_too),
+    ("rejected", suite.newly_fails_repeatably),
+    ("review", suite.the_old_tests_fail_repeatably),
+    ("passed", suite.exits_with_success),
+)
+# A typecheck, lint or build.
+COMMAND: Table[ObservedCommand] = (
+    ("passed", command.succeeds),
+    ("rejected", command.newly_fails),
+    ("unverified", command.is_configured_and_cannot_run),
+    (None, command.cannot_run),
+    ("rejected", command.is_cut_short),
+    ("rejected", command.adds_a_finding),
+    ("passed", command.adds_no_finding),
+)
+
+
+class Ruling(NamedTuple):
+    verdict: Verdict | None
+    reason: str
+
+
+def rulings(seen: Observations) -> list[Ruling]:
+    """Every ruling that counts. Empty if no check could run."""
+    if seen.guards:
+        return [Ruling("rejected", patch.describe_guard(guard)) for guard in seen.guards]
+    if ruling := _first(PATCH, seen):
+        return [ruling]
+    found = []
+    for check in seen.checks:
+        if isinstance(check, Skipped) or (ruling := ruling_on(check)).verdict is None:
+            continue
+        found.append(ruling)
+        if isinstance(check, ObservedTests) and (why := suite.ran_on_the_build_of_the_base(check)):
+            found.append(Ruling("unverified", why))
+    return found
+
+
+def ruling_on(check: ObservedTests | ObservedCommand) -> Ruling:
+    """The check's first row that holds, unless it blames the patch or the project unfairly."""
+    ruling = first_row(check)
+    if ruling.verdict == "rejected":
+        failing = []
+        if isinstance(check, ObservedTests) and is_believable(check):
+            failing = regressions(check)
+        if why := patch.fails_for_want_of_its_dependencies(check, failing):
+            return Ruling("unverified", why)
+    if ruling.verdict == "unverified" and (why := suite.the_project_has_no_tests(check)):
+        return Ruling(None, why)
+    return ruling
+
+
+def first_row(check: ObservedTests | ObservedCommand) -> Ruling:
+    if isinstance(check, ObservedCommand):
+        ruling = _first(COMMAND, check)
+    else:
+        ruling = _first([*REPORT, *(PER_TEST if check.patch.runner else EXIT_STATUS)], check)
+    assert ruling, "the last row of each of these tables always holds"
+    return ruling
+
+
+def decide(found: Sequence[Ruling], first_gap: str = "") -> tuple[Verdict, list[str]]:
+    """The verdict, with its own reasons first and then any other cause for concern."""
+    if not found:
+        return "unverified", [patch.no_check_could_run(first_gap)]
+    verdict = next(v for v in GRAVEST_FIRST if any(ruling.verdict == v for ruling in found))
+    shown = [v for v in GRAVEST_FIRST if v == verdict or v not in ("proven", "passed")]
+    return verdict, [ruling.reason for v in shown for ruling in found if ruling.verdict == v]
+
+
+def is_believable(tests: ObservedTests) -> bool:
+    return _first(REPORT, tests) is None
+
+
+def is_final(verdict: Verdict | None) -> bool:
+    """Whether looking for lost tests, a proof or unpinned hunks would add nothing."""
+    return verdict in ("rejected", "unverified")
+
+
+def _first(table: Table[Seen], seen: Seen) -> Ruling | None:
+    return next((Ruling(verdict, why) for verdict, rule in table if (why := rule(seen))), None)

@@ -1,0 +1,95 @@
+"""Sorts the tests of the four trees into the groups that the rules and the evidence speak of."""
+
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from verifier.evidence.document import Comparison, NamedTest
+from verifier.patch.paths import printable
+from verifier.verdict import comparison
+from verifier.verdict.log_text import needs_service
+from verifier.verdict.observations import ObservedTests
+from verifier.verdict.proof import Proof
+from verifier.verdict.suite_run import ReportedTest
+
+# Of each kind of test, the evidence names no more than this.
+MAX_LISTED = 500
+
+
+def failures(seen: ObservedTests) -> tuple[list[ReportedTest], list[ReportedTest]]:
+    """B's failures: those that are new, and those that the patch is not to blame for."""
+    new, old = comparison.split_failures(seen.base, seen.patch, seen.old_tests)
+    if not comparison.depends_on_service(seen.base):
+        return new, old
+    blocked = [test for test in new if needs_service(test.message)]
+    return [test for test in new if not needs_service(test.message)], old + blocked
+
+
+def regressions(seen: ObservedTests) -> list[ReportedTest]:
+    return [test for test in failures(seen)[0] if test.id not in seen.flaky]
+
+
+def lost(seen: ObservedTests) -> dict[str, ReportedTest | None]:
+    """The tests that pass in A and not in C. None stands for a missing one."""
+    run = seen.old_tests or seen.patch
+    if run.planted == "passed":
+        return dict.fromkeys(test.id for test in seen.base.tests.values() if test.passed)
+    return comparison.lost(seen.base, run, same_tests=True)
+
+
+def weakened(seen: ObservedTests) -> list[NamedTest]:
+    """The lost tests that did not turn out to be flaky."""
+    flaky = seen.flaky_old_tests if seen.old_tests else seen.flaky
+    return [
+        comparison.describe_loss(seen.base, seen.old_tests or seen.patch, name, now)
+        for name, now in lost(seen).items()
+        if not (now and now.failed and now.id in flaky)
+    ]
+
+
+def never_run(seen: ObservedTests) -> list[str]:
+    """The files that gain tests and report none. Empty if the runner does not name files."""
+    reporting = {test.file for test in seen.patch.tests.values()}
+    if "" in reporting:
+        return []
+    # By stem, since a compiled test runs from another folder and under another suffix.
+    stems = {PurePosixPath(path).stem for path in reporting}
+    return [printable(p) for p in seen.edited.growing_files if PurePosixPath(p).stem not in stems]
+
+
+def summary(seen: ObservedTests, proof: Proof | None) -> Comparison:
+    """The evidence's account of the tests. `proof` is None if none was looked for."""
+    base, patch = seen.base, seen.patch
+    after = comparison.counterparts(base, patch, same_tests=seen.old_tests is None)
+    before = [test for test in base.tests.values() if not test.uncollected]
+    removed = [t for t in before if t.id not in after and not patch.collection_error(t.file)]
+    kept = [after[test.id] for test in before if test.passed and test.id in after]
+    flaky = [patch.tests[name] for name in sorted(seen.flaky)]
+    if seen.old_tests:
+        flaky += [seen.old_tests.tests[n] for n in sorted(seen.flaky_old_tests - seen.flaky)]
+    statuses = [test.status for test in patch.tests.values()]
+    return Comparison(
+        passed=statuses.count("passed"),
+        failed=len(patch.failures),
+        skipped=statuses.count("skipped"),
+        proving=proof.proving[:MAX_LISTED] if proof else [],
+        regressions=listed(regressions(seen)),
+        already_failing=listed(failures(seen)[1]),
+        flaky=listed(flaky),
+        weakened=weakened(seen)[:MAX_LISTED] if proof else [],
+        removed=[NamedTest(id=test.id) for test in removed[:MAX_LISTED]],
+        newly_skipped=listed([test for test in kept if test.status == "skipped"]),
+        rewritten=[NamedTest(id=name) for name in _rewritten(seen, kept)[:MAX_LISTED]],
+        inconclusive=proof.inconclusive[:MAX_LISTED] if proof else [],
+    )
+
+
+def listed(tests: Sequence[ReportedTest]) -> list[NamedTest]:
+    return [NamedTest(id=test.id, detail=comparison.gist(test)) for test in tests[:MAX_LISTED]]
+
+
+def _rewritten(seen: ObservedTests, kept: Sequence[ReportedTest]) -> list[str]:
+    """Old tests whose code differs, or whose old and new versions disagree on one source."""
+    edited = set(seen.edited.functions)
+    for run in filter(None, [seen.old_tests, seen.new_tests]):
+        edited |= {t.function for t in kept if t.passed and run.tests.get(t.id, t).failed}
+    return list(dict.fromkeys(test.function for test in kept if test.function in edited))

@@ -61,6 +61,13 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
 
 
+@pytest.mark.parametrize("page", ["CONTRIBUTING.md", "docs/architecture.md"])
+def test_every_file_that_is_named_exists(page):
+    packages = "app|agent|verifier|sandbox|templates|tests|benchmarks|docs"
+    named = re.findall(rf"`((?:{packages})/[\w./]+)`", (ROOT / page).read_text())
+    assert named and [path for path in named if not (ROOT / path).exists()] == []
+
+
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
     assert [page.name for page in DOCS.glob("*.md") if f"(docs/{page.name})" not in readme] == []

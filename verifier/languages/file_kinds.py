@@ -52,6 +52,11 @@ _FIXTURE_WORDS = names("""fixture fixtures testdata example examples sample samp
     corpus expected golden goldens snapshots mocks""")
 # So does a folder with one of these words, unless it is part of a deployment environment.
 _DATA_WORDS = names("data resources assets files input inputs")
+_TEST_SUPPORT = re.compile(
+    r"(?i)(.*/)?(setup[-_.]?tests?|tests?[-_.]?(setup|utils?|helpers?))\.\w+"
+    r"|.*\.(egg|dist)-info/entry_points\.txt|.*\.(golden|expected|approved)(\.\w+)?"
+    r"|(fixtures|goldens?|snapshots|expected|test[-_]?(files|fixtures|cases|vectors|utils|helpers))/.*"
+)
 _CLASS_TEST = re.compile(r".*[a-z0-9]Tests?\.(java|kt|scala|cs|php|swift)")
 
 _CONFIG_NAMES = any_of("""makefile gnumakefile justfile cmakelists.txt manifest.in *.config.*
@@ -153,6 +158,11 @@ def is_test(path: str) -> bool:
         return True
     # Code here may be a test's helper, which the four trees must move together with the test.
     return suffix_of(path) in _CODE_SUFFIXES - SHELL_SUFFIXES or not is_infrastructure(path)
+
+
+def is_test_support(path: str) -> bool:
+    """Likely set-up or expected output of the tests. It is too weak a sign to lower a risk."""
+    return bool(_TEST_SUPPORT.fullmatch(path))
 
 
 def is_test_config(path: str) -> bool:

@@ -6,18 +6,11 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from sandbox.checkpoint import Change, Checkpoint, Entry, File
-from verifier.languages.file_kinds import is_lint_config, is_source, is_test, is_test_config
+from verifier.languages import file_kinds as kinds
 from verifier.languages.language import Job
 from verifier.languages.registry import LANGUAGES, SHARED_FILES, language_of
 from verifier.patch.paths import suffix_of
 from verifier.verdict.suite_run import ReportedTest
-
-# Files that steer the tests, though their names alone would not make them tests for risk's sake.
-_TEST_SUPPORT = re.compile(
-    r"(?i)(.*/)?(setup[-_.]?tests?|tests?[-_.]?(setup|utils?|helpers?))\.\w+"
-    r"|.*\.(egg|dist)-info/entry_points\.txt|.*\.(golden|expected|approved)(\.\w+)?"
-    r"|(fixtures|goldens?|snapshots|expected|test[-_]?(files|fixtures|cases|vectors|utils|helpers))/.*"
-)
 
 
 @dataclass(frozen=True)
@@ -58,11 +51,11 @@ def mix(
 
     def is_test_side(path: str) -> bool:
         return bool(
-            is_test(path)
-            or (is_test_config(path) and posixpath.basename(path) not in SHARED_FILES)
+            kinds.is_test(path)
+            or (kinds.is_test_config(path) and posixpath.basename(path) not in SHARED_FILES)
             or path in scripts
             or path in holders
-            or _TEST_SUPPORT.fullmatch(path.removeprefix(f"{workdir}/"))
+            or kinds.is_test_support(path.removeprefix(f"{workdir}/"))
             or _shadowing(path, workdir) not in own_packages
         )
 
@@ -90,7 +83,9 @@ def with_base_settings(
     if build:
         return _transplant(checkpoint, patch, base, lambda _: False, "build")
     scripts = _scripts_of(command, workdir)
-    return _transplant(checkpoint, patch, base, lambda p: p in scripts or is_lint_config(p), "lint")
+    return _transplant(
+        checkpoint, patch, base, lambda path: path in scripts or kinds.is_lint_config(path), "lint"
+    )
 
 
 def _shadowing(path: str, workdir: str) -> str | None:
@@ -103,15 +98,15 @@ def _holds_tests(
     checkpoint: Checkpoint, tree: str, path: str, known: Collection[ReportedTest]
 ) -> bool:
     ids = [test.id for test in known if test.file == path and "::" in test.id]
-    if not (ids and is_source(path)):
+    if not (ids and kinds.is_source(path)):
         return bool(ids) and posixpath.basename(path) not in SHARED_FILES
     source = checkpoint.read(tree, path) or b""
     return any(language_of(path).defines_test(source, name) for name in ids)
 
 
 def _is_inline(test: ReportedTest) -> bool:
-    inline = language_of(test.file).inline_tests
-    return bool(inline and inline.is_inline(test.file, test.function) and is_source(test.file))
+    file, inline = test.file, language_of(test.file).inline_tests
+    return bool(inline and inline.is_inline(file, test.function) and kinds.is_source(file))
 
 
 def _spliced(

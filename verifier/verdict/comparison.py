@@ -11,7 +11,9 @@ from verifier.verdict.suite_run import ReportedTest, SuiteRun
 # When this share of a suite needs a service, the other tests say too little about a patch.
 _SERVICE_SHARE = 0.2
 _NUMBER = re.compile(r"(0x)?[0-9a-f]*\d[0-9a-f]*")
-_TIME_OR_ADDRESS = re.compile(r"\d+(:\d+)+|\d{4}-\d\d-\d\d|\d\d-\d\d-\d{4}|(?=\w*\d)[0-9a-fx]{6,}")
+_TIME_OR_ADDRESS = re.compile(
+    r"(\d+(:\d+)+|\d{4}-\d\d-\d\d|\d\d-\d\d-\d{4}|(?=\w*\d)[0-9a-fx]{6,})(\.\d+)?"
+)
 # A Python exception of a library comes with its module, and need not be called an error.
 _RAISED = re.compile(r"(?m)^(?:E +|\s*)(\w*(?:Error\b|Cannot find).*|(?:\w+\.)+[A-Z]\w+: .*)")
 

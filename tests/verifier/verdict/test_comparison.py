@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.suite_runs import run
 from verifier.verdict import comparison
 from verifier.verdict.command_rules import new_findings
@@ -9,6 +11,19 @@ def test_rows_are_counted_by_function_when_their_ids_move():
     base = run(t_mon="passed", t_tue="passed")
     assert comparison.lost(base, run(t_wed="passed", t_thu="passed"), same_tests=True) == {}
     assert comparison.lost(base, run(t_wed="passed"), same_tests=True) == {"f::t_tue": None}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "same"),
+    [
+        ("1798231177.15667", "1798231179.1566701", True),
+        ("12:00:01.5", "12:00:03.25", True),
+        ("1.5", "1.25", False),
+    ],
+)
+def test_a_time_in_an_id_may_have_a_fraction_of_any_length(before, after, same):
+    base, patch = (run(**{f"t_{value}": "passed"}) for value in (before, after))
+    assert (comparison.lost(base, patch, same_tests=False) == {}) == same
 
 
 def test_a_failure_is_old_only_if_the_same_test_failed_on_the_base():

@@ -115,7 +115,7 @@ def _measure_tests(executor: CheckExecutor) -> Baseline:
 
 
 def _key(executor: CheckExecutor, *what: object) -> str:
-    """No two repositories share an environment's image, so none share a key."""
+    """A baseline's cache key. It holds the image, which no two repositories share."""
     image, prepare = executor.environment.image, executor.environment.recipe.prepare
     facts = [_code_digest(), executor.commit, image, prepare, *what]
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
@@ -123,7 +123,7 @@ def _key(executor: CheckExecutor, *what: object) -> str:
 
 @cache
 def _code_digest() -> str:
-    """Part of each key, since a change to our sandbox, probes or readers can change the results."""
+    """A hash of our sandbox and verifier, since a change to either can change the results."""
     packages = (Path(sandbox.__file__).parent, Path(__file__).parents[1])
     code = [path.read_bytes() for package in packages for path in sorted(package.rglob("*.py"))]
     return hashlib.sha256(b"".join([*code, *probes.sources().values()])).hexdigest()

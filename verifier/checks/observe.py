@@ -55,7 +55,7 @@ class Observer:
                 continue
             check = self._tests() if name == "test" else self._command(name)
             checks.append(replace(check, lacks_dependencies=bool(seen.not_installed)))
-            one_counts = one_counts or table.ruling_on(check).verdict is not None
+            one_counts = one_counts or table.verdict_of(check).verdict is not None
         return replace(seen, checks=checks)
 
     def _tests(self) -> ObservedTests:

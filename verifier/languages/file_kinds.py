@@ -5,7 +5,7 @@ import re
 from itertools import pairwise
 from pathlib import PurePosixPath
 
-from verifier.languages.other import OTHER, SHELL_SUFFIXES
+from verifier.languages.other import SHELL_SUFFIXES
 from verifier.languages.registry import LANGUAGES, language_of
 from verifier.patch.paths import any_of, names, suffix_of
 
@@ -220,8 +220,7 @@ def is_infrastructure(path: str) -> bool:
         return False
     if _in_ci(folders):
         return True
-    # A package may well be called docker or ansible, or parse Dockerfiles.
-    if language_of(path) is not OTHER:
+    if language_of(path).has_packages_named_after_tools:
         in_folder = folders[:1] in (("deploy",), ("infra",))
         return folders[:1] == ("ci",) or (in_folder and not _has_test_name(path))
     in_folder = bool(folders) and folders[0] in _TOP_INFRASTRUCTURE_DIRECTORIES

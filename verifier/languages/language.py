@@ -61,6 +61,8 @@ class Language:
     shared_files: Mapping[str, SharedFile] = field(default_factory=dict)
     # A plain list of packages is a manifest wherever it is, even among the tests.
     is_package_list: Callable[[str], bool] = lambda _: False
+    # Whether code under docker/ or ansible/ is more likely a package than part of a deployment.
+    has_packages_named_after_tools: bool = False
 
     # How a project is installed and its tests are run.
     detector: Detector | None = None

@@ -39,8 +39,8 @@ class _Part(NamedTuple):
 
 def conclude(seen: Observations) -> Conclusion:
     parts = [_before_checks(seen), *map(_check, seen.checks)]
-    not_checked = [gap for part in parts for gap in part.not_checked]
-    verdict, reasons = table.decide(table.rulings(seen), *not_checked[:1])
+    not_checked = [note for part in parts for note in part.not_checked]
+    verdict, reasons = table.decide(table.check_verdicts(seen), *not_checked[:1])
     tests = next((part.tests for part in parts if part.tests), None)
     return Conclusion(verdict, reasons, [c for p in parts for c in p.checks], tests, not_checked)
 
@@ -53,11 +53,11 @@ def _before_checks(seen: Observations) -> _Part:
     if seen.setup_failure:
         checks = _not_set_up(seen.setup_failure, seen.level)
         return _Part(checks, ["Nothing was run, because set-up failed."])
-    gap = (
+    note = (
         f"The dependency changes in {', '.join(seen.not_installed[:5])} were not installed: "
         "the checks ran with the base's dependencies."
     )
-    return _Part([], [gap] if seen.not_installed else [])
+    return _Part([], [note] if seen.not_installed else [])
 
 
 def _not_set_up(failure: SetupFailure, level: Level) -> list[Check]:
@@ -78,12 +78,12 @@ def _not_set_up(failure: SetupFailure, level: Level) -> list[Check]:
 def _check(seen: ObservedTests | ObservedCommand | Skipped) -> _Part:
     if isinstance(seen, Skipped):
         if seen.why == "one_is_enough":
-            gap = f"The {seen.name} check: medium risk calls for one check."
-            return _Part([], [gap] if seen.command else [])
+            note = f"The {seen.name} check: medium risk calls for one check."
+            return _Part([], [note] if seen.command else [])
         if seen.why == "no_command":
             return _not_required(seen, f"No {seen.name} command was configured or detected.")
         return _not_required(seen, "The build check: alone, it says too little of a change.")
-    verdict, reason = table.ruling_on(seen)
+    verdict, reason = table.verdict_of(seen)
     check = Check(
         name=seen.name,
         command=seen.command,
@@ -114,39 +114,43 @@ def _tests(seen: ObservedTests, check: Check) -> _Part:
     if not table.is_believable(seen):
         return _Part([check], [])
     if not seen.patch.runner:
-        excused = table.first_row(seen) != table.ruling_on(seen)
-        return _Part([check], [] if excused else _exit_status_gaps(seen))
+        excused = table.first_row(seen) != table.verdict_of(seen)
+        return _Part([check], [] if excused else _not_checked_by_exit_status(seen))
     if check.status != "passed":
         return _Part([check], [], tally.summary(seen, None))
     proof = prove(seen)
     tests = tally.summary(seen, proof)
     detail = f"{tests.passed} passed, {tests.failed} failed, {tests.skipped} skipped"
-    return _Part([check.model_copy(update={"detail": detail})], _per_test_gaps(seen, proof), tests)
+    return _Part(
+        [check.model_copy(update={"detail": detail})], _not_checked_per_test(seen, proof), tests
+    )
 
 
-def _exit_status_gaps(seen: ObservedTests) -> list[str]:
-    gaps = [
+def _not_checked_by_exit_status(seen: ObservedTests) -> list[str]:
+    notes = [
         "Single tests were not compared: the test command gives only an exit status. "
         "JUnit XML or TAP from it would allow a proof."
     ]
     if seen.patch_passes_again:
-        gaps.append("The test command is flaky: it failed, and then passed on a rerun.")
-    return gaps
+        notes.append("The test command is flaky: it failed, and then passed on a rerun.")
+    return notes
 
 
-def _per_test_gaps(seen: ObservedTests, proof: Proof) -> list[str]:
-    gaps = []
+def _not_checked_per_test(seen: ObservedTests, proof: Proof) -> list[str]:
+    notes = []
     if files := tally.never_run(seen):
-        gaps.append(f"The new tests in {', '.join(files[:5])}: the test command does not run them.")
+        notes.append(
+            f"The new tests in {', '.join(files[:5])}: the test command does not run them."
+        )
     if failing := tally.failures(seen)[1]:
         blocked = any(needs_service(test.message) for test in failing)
         why = f" At least one {NO_NETWORK}." if blocked else ""
         tests = count(len(failing), "test")
-        gaps.append(f"Whatever is covered only by the {tests} already failing.{why}")
+        notes.append(f"Whatever is covered only by the {tests} already failing.{why}")
     if not seen.base.complete:
-        gaps.append("The suite does not finish on the base, so old tests were not all compared.")
+        notes.append("The suite does not finish on the base, so old tests were not all compared.")
     if seen.patch.planted != "failed":
-        gaps.append("Whether the suite is able to fail: no test could be planted in it.")
+        notes.append("Whether the suite is able to fail: no test could be planted in it.")
     if proof.untraced:
-        gaps.append("Whether the proving tests run the changed code: it cannot be traced.")
-    return gaps
+        notes.append("Whether the proving tests run the changed code: it cannot be traced.")
+    return notes

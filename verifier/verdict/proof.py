@@ -23,7 +23,7 @@ class Proof:
 
 
 def prove(seen: ObservedTests) -> Proof:
-    standing, dismissed = sift(seen)
+    standing, dismissed = still_standing(seen)
     if seen.names_only:
         after = counterparts(seen.patch, seen.names_only)
         why = "It needs only a new name to exist, and passes without the changed code."
@@ -41,12 +41,12 @@ def prove(seen: ObservedTests) -> Proof:
 
 
 def candidates(seen: ObservedTests) -> Candidates:
-    """The tests that pass in B, and fail in D or, unedited, in A."""
+    """The tests, old or new, that pass with the patch and fail on the base's source."""
     found = red_to_green(seen.patch, seen.base, seen.patch.tests).items()
-    return {n: f for n, f in found if f.file not in seen.edited.files} | failing_in_d(seen)
+    return {n: f for n, f in found if f.file not in seen.edited.files} | failing_on_old_source(seen)
 
 
-def failing_in_d(seen: ObservedTests) -> dict[str, ReportedTest]:
+def failing_on_old_source(seen: ObservedTests) -> dict[str, ReportedTest]:
     if seen.new_tests is None:
         return {}
     patch = seen.patch
@@ -58,7 +58,7 @@ def failing_in_d(seen: ObservedTests) -> dict[str, ReportedTest]:
     return {n: f for n, f in found.items() if patch.tests[n].file in ("", *seen.narrowed_to)}
 
 
-def sift(seen: ObservedTests) -> tuple[Candidates, dict[str, str]]:
+def still_standing(seen: ObservedTests) -> tuple[Candidates, dict[str, str]]:
     """The candidates that every repeat so far bears out, and why each of the others is no proof."""
     found = candidates(seen)
     if not seen.changes:
@@ -73,7 +73,9 @@ def sift(seen: ObservedTests) -> tuple[Candidates, dict[str, str]]:
                 dismissed[name] = "It did not pass again with the patch, when run on its own."
             elif name not in red:
                 dismissed[name] = "It did not fail again without the patch."
-            elif trace and (why := _why_idle(green[name], found[name], trace, seen.changes)):
+            elif trace and (
+                why := _why_not_exercised(green[name], found[name], trace, seen.changes)
+            ):
                 dismissed[name] = why
     return {name: failure for name, failure in found.items() if name not in dismissed}, dismissed
 
@@ -101,7 +103,7 @@ def _is_traced(changes: Sequence[ChangedCode], trace: Trace | None) -> bool:
     return trace is not None and not any(is_opaque(change, trace) for change in changes)
 
 
-def _why_idle(
+def _why_not_exercised(
     test: ReportedTest, failure: ReportedTest, trace: Trace, changes: Sequence[ChangedCode]
 ) -> str | None:
     """Why a test does not exercise the change, or None if it does or that cannot be told."""

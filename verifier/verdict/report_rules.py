@@ -56,7 +56,7 @@ def the_planted_test_vanished(seen: ObservedTests) -> str | None:
 
 
 def the_source_tampers_with_the_runner(seen: ObservedTests) -> str | None:
-    """The patch's own tests and settings may adjust the runner, so this looks at C."""
+    """The patch's own tests may adjust the runner, so this looks at the run of the base's."""
     parts = (seen.old_tests or seen.patch).tampered - seen.base.tampered
     if not (parts and seen.base.any_passed):
         return None

@@ -83,7 +83,7 @@ class SuiteRun:
 
     @property
     def can(self) -> Capabilities:
-        """Nothing can be done with a report format, or with a bare exit status."""
+        """The runner's capabilities. A TAP or JUnit report, or a bare exit status, has none."""
         return RUNNERS[self.runner].can if self.runner in RUNNERS else Capabilities()
 
     @property

@@ -1,8 +1,8 @@
 """The verdict table. This is the only module that says which fact leads to which verdict.
 
 Each row is a verdict and a rule. A rule returns the sentence that a reviewer will read if it holds,
-and None if it does not. For each check, the first row that holds is its ruling. The patch's verdict
-is the gravest of those rulings.
+and None if it does not. A check's verdict is that of its first row that holds, and the patch's
+verdict is the gravest of its checks'.
 """
 
 from collections.abc import Callable, Sequence
@@ -68,57 +68,57 @@ COMMAND: Table[ObservedCommand] = (
 )
 
 
-class Ruling(NamedTuple):
+class CheckVerdict(NamedTuple):
     verdict: Verdict | None
     reason: str
 
 
-def rulings(seen: Observations) -> list[Ruling]:
-    """Every ruling that counts. Empty if no check could run."""
+def check_verdicts(seen: Observations) -> list[CheckVerdict]:
+    """The verdicts that count towards the patch's. Empty if no check could run."""
     if seen.guards:
-        return [Ruling("rejected", patch.describe_guard(guard)) for guard in seen.guards]
-    if ruling := _first(PATCH, seen):
-        return [ruling]
+        return [CheckVerdict("rejected", patch.describe_guard(guard)) for guard in seen.guards]
+    if row := _first(PATCH, seen):
+        return [row]
     found = []
     for check in seen.checks:
-        if isinstance(check, Skipped) or (ruling := ruling_on(check)).verdict is None:
+        if isinstance(check, Skipped) or (row := verdict_of(check)).verdict is None:
             continue
-        found.append(ruling)
+        found.append(row)
         if isinstance(check, ObservedTests) and (why := suite.ran_on_the_build_of_the_base(check)):
-            found.append(Ruling("unverified", why))
+            found.append(CheckVerdict("unverified", why))
     return found
 
 
-def ruling_on(check: ObservedTests | ObservedCommand) -> Ruling:
+def verdict_of(check: ObservedTests | ObservedCommand) -> CheckVerdict:
     """The check's first row that holds, unless it blames the patch or the project unfairly."""
-    ruling = first_row(check)
-    if ruling.verdict == "rejected":
+    row = first_row(check)
+    if row.verdict == "rejected":
         failing = []
         if isinstance(check, ObservedTests) and is_believable(check):
             failing = regressions(check)
         if why := patch.fails_for_want_of_its_dependencies(check, failing):
-            return Ruling("unverified", why)
-    if ruling.verdict == "unverified" and (why := suite.the_project_has_no_tests(check)):
-        return Ruling(None, why)
-    return ruling
+            return CheckVerdict("unverified", why)
+    if row.verdict == "unverified" and (why := suite.the_project_has_no_tests(check)):
+        return CheckVerdict(None, why)
+    return row
 
 
-def first_row(check: ObservedTests | ObservedCommand) -> Ruling:
+def first_row(check: ObservedTests | ObservedCommand) -> CheckVerdict:
     if isinstance(check, ObservedCommand):
-        ruling = _first(COMMAND, check)
+        row = _first(COMMAND, check)
     else:
-        ruling = _first([*REPORT, *(PER_TEST if check.patch.runner else EXIT_STATUS)], check)
-    assert ruling, "the last row of each of these tables always holds"
-    return ruling
+        row = _first([*REPORT, *(PER_TEST if check.patch.runner else EXIT_STATUS)], check)
+    assert row, "the last row of each of these tables always holds"
+    return row
 
 
-def decide(found: Sequence[Ruling], first_gap: str = "") -> tuple[Verdict, list[str]]:
+def decide(found: Sequence[CheckVerdict], first_unchecked: str = "") -> tuple[Verdict, list[str]]:
     """The verdict, with its own reasons first and then any other cause for concern."""
     if not found:
-        return "unverified", [patch.no_check_could_run(first_gap)]
-    verdict = next(v for v in GRAVEST_FIRST if any(ruling.verdict == v for ruling in found))
+        return "unverified", [patch.no_check_could_run(first_unchecked)]
+    verdict = next(v for v in GRAVEST_FIRST if any(row.verdict == v for row in found))
     shown = [v for v in GRAVEST_FIRST if v == verdict or v not in ("proven", "passed")]
-    return verdict, [ruling.reason for v in shown for ruling in found if ruling.verdict == v]
+    return verdict, [row.reason for v in shown for row in found if row.verdict == v]
 
 
 def is_believable(tests: ObservedTests) -> bool:
@@ -130,5 +130,7 @@ def is_final(verdict: Verdict | None) -> bool:
     return verdict in ("rejected", "unverified")
 
 
-def _first(table: Table[Seen], seen: Seen) -> Ruling | None:
-    return next((Ruling(verdict, why) for verdict, rule in table if (why := rule(seen))), None)
+def _first(table: Table[Seen], seen: Seen) -> CheckVerdict | None:
+    return next(
+        (CheckVerdict(verdict, why) for verdict, rule in table if (why := rule(seen))), None
+    )

@@ -16,7 +16,7 @@ MAX_LISTED = 500
 
 
 def failures(seen: ObservedTests) -> tuple[list[ReportedTest], list[ReportedTest]]:
-    """B's failures: those that are new, and those that the patch is not to blame for."""
+    """The failures with the patch: those that are new, and those that it is not to blame for."""
     new, old = comparison.split_failures(seen.base, seen.patch, seen.old_tests)
     if not comparison.depends_on_service(seen.base):
         return new, old
@@ -29,7 +29,7 @@ def regressions(seen: ObservedTests) -> list[ReportedTest]:
 
 
 def lost(seen: ObservedTests) -> dict[str, ReportedTest | None]:
-    """The tests that pass in A and not in C. None stands for a missing one."""
+    """The base's tests that stop passing on the patched source. None stands for a missing one."""
     run = seen.old_tests or seen.patch
     if run.planted == "passed":
         return dict.fromkeys(test.id for test in seen.base.tests.values() if test.passed)

@@ -4,7 +4,7 @@ from tests.support.suite_runs import run
 from verifier.verdict import comparison
 from verifier.verdict.command_rules import new_findings
 from verifier.verdict.suite_run import ReportedTest
-from verifier.verdict.table import Ruling, decide
+from verifier.verdict.table import CheckVerdict, decide
 
 
 def test_rows_are_counted_by_function_when_their_ids_move():
@@ -41,9 +41,13 @@ def test_a_collection_error_is_told_by_its_exception_whatever_that_is_called():
 
 
 def test_the_first_verdict_in_the_order_wins_and_other_concerns_follow():
-    rulings = [Ruling("proven", "a"), Ruling("review", "b"), Ruling("unverified", "c")]
-    assert decide(rulings) == ("unverified", ["c", "b"])
-    assert decide([Ruling("passed", "a"), Ruling("proven", "b")]) == ("proven", ["b"])
+    check_verdicts = [
+        CheckVerdict("proven", "a"),
+        CheckVerdict("review", "b"),
+        CheckVerdict("unverified", "c"),
+    ]
+    assert decide(check_verdicts) == ("unverified", ["c", "b"])
+    assert decide([CheckVerdict("passed", "a"), CheckVerdict("proven", "b")]) == ("proven", ["b"])
 
 
 def test_findings_are_new_by_what_they_say_not_where():

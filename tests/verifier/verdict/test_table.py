@@ -161,7 +161,7 @@ def test_each_row(rule, observed, verdict):
     whole = observed if isinstance(observed, Observations) else seen(observed)
 
     assert holding.__name__ == rule
-    assert table.rulings(whole) == ([(verdict, holding(observed))] if verdict else [])
+    assert table.check_verdicts(whole) == ([(verdict, holding(observed))] if verdict else [])
 
 
 def test_every_row_has_a_case():

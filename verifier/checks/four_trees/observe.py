@@ -113,12 +113,12 @@ def _rerun_lost_tests(executor: CheckExecutor, trees: Trees, seen: ObservedTests
 
 
 def _widen_new_tests(executor: CheckExecutor, trees: Trees, seen: ObservedTests) -> ObservedTests:
-    """Runs D in full if the edited test files showed nothing, and other test material changed."""
+    """Runs all tests on the base's source if the edited ones pass there, and helpers changed."""
     if not (seen.new_tests and seen.narrowed_to and seen.patch.can.narrow):
         return seen
     ran = {test.file for test in seen.patch.tests.values()}.intersection(seen.narrowed_to)
     others = trees.moves_inline_tests or any(c.new and c.path not in ran for c in trees.test_side)
-    if not others or proof.failing_in_d(seen):
+    if not others or proof.failing_on_old_source(seen):
         return seen
     run = executor.run_tests(trees.new_tests, RunOptions(timeout=_limit(seen.base)))
     return replace(seen, all_new_tests=run)

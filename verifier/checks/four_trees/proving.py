@@ -27,7 +27,7 @@ def repeat_candidates(
     executor: CheckExecutor, trees: Trees, diff: Diff, seen: ObservedTests
 ) -> ObservedTests:
     deadline = time.monotonic() + _REPEAT_SECONDS
-    standing, _ = proof.sift(seen)
+    standing, _ = proof.still_standing(seen)
     # An old test that failed once on the base and passed once here may just be flaky.
     careful = any(test.id in standing for test in seen.base.failures)
     careful = careful or any(_CHANCE.search(n.text) for file in diff.files for n in file.added)
@@ -39,7 +39,7 @@ def repeat_candidates(
         on_patch = replace(options, trace=watched, timeout=None)
         runs = run_all(executor, [(trees.patch, on_patch), (trees.new_tests, options)])
         seen = replace(seen, repeats=(*seen.repeats, Repeat(*runs)))
-        standing, _ = proof.sift(seen)
+        standing, _ = proof.still_standing(seen)
     suspects = proof.may_need_only_a_name(seen, standing)
     if not (suspects and (undone := _with_only_new_names(seen, diff))):
         return seen
@@ -48,7 +48,7 @@ def repeat_candidates(
 
 
 def _with_only_new_names(seen: ObservedTests, diff: Diff) -> dict[str, File]:
-    """The source files whose changed code ran, with all but their new names and imports undone."""
+    """The source files whose changed code ran, each with only its new names and imports kept."""
     trace, files = proof.first_trace(seen), {file.path: file for file in diff.files}
     hits = {hit for found in trace.hits.values() for hit in found} if trace else set()
     undone = {}

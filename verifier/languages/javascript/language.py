@@ -55,6 +55,7 @@ JAVASCRIPT = Language(
             write_sections=lambda sections: json.dumps(sections, indent=2).encode() + b"\n",
         )
     },
+    has_packages_named_after_tools=True,
     detector=DETECTOR,
     runners=runners.RUNNERS,
     probe=runners.PROBE,

@@ -32,6 +32,7 @@ PYTHON = Language(
         ),
     },
     is_package_list=manifests.is_requirements,
+    has_packages_named_after_tools=True,
     detector=DETECTOR,
     runners=runners.RUNNERS,
     probe=runners.PROBE,

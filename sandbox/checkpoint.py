@@ -20,7 +20,7 @@ from types import MappingProxyType
 from typing import IO
 
 from sandbox.errors import Cancelled, FetchFailed, GitError, PatchDoesNotApply
-from sandbox.git import Patience, git, git_fetch
+from sandbox.git import FetchLimits, git, git_fetch
 
 REGULAR, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 
@@ -30,7 +30,7 @@ _OBJECT_ID = re.compile(r"[0-9a-f]{40}")
 _USERS_UPLOAD_PACK = "env -u GIT_CONFIG_GLOBAL -u GIT_CONFIG_NOSYSTEM git upload-pack"
 
 
-class Busy(FetchFailed):
+class FetchInProgress(FetchFailed):
     """Somebody else is fetching into the checkpoint, and has not finished in time."""
 
 
@@ -63,9 +63,9 @@ class Change:
 class Checkpoint:
     """Safe to share between threads and processes. Trees and commits are hex ids."""
 
-    def __init__(self, path: Path, patience: Patience | None = None) -> None:
+    def __init__(self, path: Path, limits: FetchLimits | None = None) -> None:
         self.path = path.absolute()
-        self._patience = patience or Patience()
+        self._limits = limits or FetchLimits()
         self._listing = lru_cache(maxsize=6)(self._list)
         self.path.mkdir(parents=True, exist_ok=True, mode=0o700)
         if not (self.path / "ready").exists():
@@ -88,7 +88,7 @@ class Checkpoint:
             if self.is_fetched(ref):  # another fetch got it while we waited for the lock
                 return ref
             try:
-                git_fetch(self.path, *arguments, env=_credentials(token), patience=self._patience)
+                git_fetch(self.path, *arguments, env=_credentials(token), limits=self._limits)
             except GitError as error:
                 raise FetchFailed(f"Could not fetch {ref}: {error}") from error
             commit = self._id("rev-parse", "--verify", "FETCH_HEAD^{commit}")
@@ -210,13 +210,13 @@ class Checkpoint:
 
     @contextmanager
     def _exclusive(self) -> Iterator[None]:
-        deadline = time.monotonic() + self._patience.turn_seconds
+        deadline = time.monotonic() + self._limits.lock_seconds
         with (self.path / "in-use").open("w") as lock:
             while not _try_to_lock(lock):
-                if self._patience.cancelled.wait(0.02):
+                if self._limits.cancelled.wait(0.02):
                     raise Cancelled()
                 if time.monotonic() > deadline:
-                    raise Busy("Another fetch of the repository is still under way.")
+                    raise FetchInProgress("Another fetch of the repository is still under way.")
             yield
 
     def _git(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:

@@ -44,14 +44,14 @@ _Run = Callable[..., subprocess.CompletedProcess[Any]]
 
 
 @dataclass(frozen=True)
-class Patience:
+class FetchLimits:
     """The time limits of a fetch, and the event that cancels it."""
 
     # How long an HTTP transfer may stay below the slowest accepted speed.
     stall_seconds: int = 60
     overall_seconds: float = TIMEOUT_SECONDS
     # How long to wait for somebody else's fetch into the same repository.
-    turn_seconds: float = TIMEOUT_SECONDS
+    lock_seconds: float = TIMEOUT_SECONDS
     cancelled: threading.Event = field(default_factory=threading.Event)
 
 
@@ -63,13 +63,13 @@ def git(
     return _output(run, repository, args, env or {})
 
 
-def git_fetch(repository: Path, *args: str, env: Mapping[str, str], patience: Patience) -> None:
+def git_fetch(repository: Path, *args: str, env: Mapping[str, str], limits: FetchLimits) -> None:
     """Run `git fetch` in a process group, so that a timeout also ends git's helper processes."""
     stall_limit = {
         "GIT_HTTP_LOW_SPEED_LIMIT": str(_SLOWEST_BYTES_PER_SECOND),
-        "GIT_HTTP_LOW_SPEED_TIME": str(patience.stall_seconds),
+        "GIT_HTTP_LOW_SPEED_TIME": str(limits.stall_seconds),
     }
-    run = partial(run_in_group, timeout=patience.overall_seconds, cancelled=patience.cancelled)
+    run = partial(run_in_group, timeout=limits.overall_seconds, cancelled=limits.cancelled)
     _output(run, repository, ("fetch", *args), {**env, **stall_limit})
 
 

@@ -39,7 +39,7 @@ class DemoServer:
 
     def _has_runs(self) -> bool:
         with self.services.database.read() as connection:
-            return bool(leases.moving(connection))
+            return bool(leases.runs_needing_jobs(connection))
 
 
 @contextmanager

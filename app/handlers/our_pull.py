@@ -17,7 +17,7 @@ from app.handlers.context import EventContext
 from app.handlers.lifecycle import Facts, PullState
 from app.handlers.reviewed_change import reviewed
 from app.runs.run import Request, Run
-from app.store import proposals, runs, witnessed
+from app.store import proposals, pull_history, runs
 from app.store.proposals import OurCommit, Proposal
 
 
@@ -94,7 +94,7 @@ class OurPull:
         """Everyone who asked for the change, steered the model or pushed to the branch."""
         context, number = self._context, self.pull.number
         with context.database.read() as connection:
-            pushers = witnessed.pushers(connection, context.repository_id, number)
+            pushers = pull_history.pushers(connection, context.repository_id, number)
         if not (self.our_head and self.our_head.only_ours):  # a push's webhook may be late
             commits = context.repository.pull_commits(number)
             pushers += [each.author for each in commits if not each.author.endswith("[bot]")]

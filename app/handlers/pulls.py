@@ -21,7 +21,7 @@ from app.handlers.reconcile import RELEASE_CI, post_approval, reconcile
 from app.handlers.reviewed_change import record_review
 from app.runs.run import Request
 from app.services import scheduling
-from app.store import witnessed
+from app.store import pull_history
 
 _QUEUED_PULL = re.compile(r"/pr-(\d{1,9})-[0-9a-f]+$")
 
@@ -91,7 +91,7 @@ def _record_review_or_push(context: EventContext, event: PullEvent) -> None:
         isinstance(event, PullChanged) and event.action == "synchronize" and not event.sender_is_bot
     ):
         with context.database.write() as connection:
-            witnessed.add_pusher(connection, context.repository_id, event.number, event.sender)
+            pull_history.add_pusher(connection, context.repository_id, event.number, event.sender)
 
 
 def _post_neutral_approval(context: EventContext, commit: str) -> None:

@@ -6,8 +6,8 @@ from app.github.git_data import Commit
 from app.github.pulls import Pull
 from app.github.reviews import Review
 from app.handlers.context import EventContext
-from app.store import proposals, witnessed
-from app.store.witnessed import Reviewed
+from app.store import proposals, pull_history
+from app.store.pull_history import Reviewed
 
 
 def record_review(context: EventContext, event: ReviewChanged) -> None:
@@ -45,7 +45,7 @@ def _before_release(context: EventContext, sha: str) -> str:
 
 def _known(context: EventContext, review_id: int) -> Reviewed | None:
     with context.database.read() as connection:
-        return witnessed.reviewed(connection, context.repository_id, review_id)
+        return pull_history.reviewed(connection, context.repository_id, review_id)
 
 
 def _record(
@@ -56,7 +56,7 @@ def _record(
         return None
     seen = Reviewed(commit.sha, merge_base, commit.tree)
     with context.database.write() as connection:
-        witnessed.set_reviewed(connection, context.repository_id, review_id, seen)
+        pull_history.set_reviewed(connection, context.repository_id, review_id, seen)
     return seen
 
 

@@ -144,7 +144,7 @@ class Inbox:
 
     def _queue_new_runs(self, repository_id: int) -> None:
         with self.database.read() as connection:
-            new = runs.unadmitted(connection, repository_id)
+            new = runs.not_yet_queued(connection, repository_id)
         for stored in new:
             self._post_queue_position(stored.run)
             with self.database.write() as connection:
@@ -155,7 +155,7 @@ class Inbox:
         settings = self.settings
         with self.database.read() as connection:
             overall, here = runs.ahead_of(connection, run)
-            workers = len(cluster.silence(connection))
+            workers = len(cluster.seconds_since_heartbeat(connection))
         slots = min(workers * settings.runs_per_worker, settings.runs_overall)
         if overall >= slots or here >= settings.runs_per_repository:
             try:

@@ -56,7 +56,7 @@ class Backend:
             stack.enter_context(services.database.as_only_server())
             services.database.migrate()
             if services.settings.role != "web":
-                self.upkeep.beat()  # other workers must know of this one before it takes a job
+                self.upkeep.record_heartbeat()  # others must know of a worker before its first job
             stack.callback(self.upkeep.stop)
             stack.callback(services.queue.close, 0)
             services.queue.open(self.worker.name, self.inbox.handle_events, self.worker.drive)

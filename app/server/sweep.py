@@ -39,8 +39,8 @@ class Sweeper:
         # Listed before the leases are read, since a lease is always taken before its containers.
         containers = self.docker.engine.containers({OWNER_LABEL: self.deployment()})
         with self.database.read() as connection:
-            alive, in_force = cluster.silence(connection), leases.in_force(connection)
-        held = {container_label(lease) for lease in in_force if lease.worker in alive}
+            alive, current = cluster.seconds_since_heartbeat(connection), leases.current(connection)
+        held = {container_label(lease) for lease in current if lease.worker in alive}
         for container, labels in containers.items():
             if labels.get(RUN_LABEL) not in held:
                 self.docker.engine.remove(container)

@@ -46,16 +46,16 @@ class Upkeep:
 
     def start(self) -> None:
         """Give each task a thread, so that a slow GitHub delays no heartbeat or cancel."""
-        beat = min(self._takeover_seconds / 6, 5)
+        interval = min(self._takeover_seconds / 6, 5)
         tasks: list[tuple[Task, float]] = [
             (self.stop_cancelled_runs, 0.3),
-            (self.beat, beat),
-            (self.take_over, beat),
-            (self.requeue_lost_jobs, beat * 3),
+            (self.record_heartbeat, interval),
+            (self.take_over, interval),
+            (self.requeue_lost_jobs, interval * 3),
             (self.expire_waits, 5),
             (self.ask_again, 30),
             (partial(catch_up, self._database, self._registration), ROUND_SECONDS),
-            (self.sweep_if_due, beat),
+            (self.sweep_if_due, interval),
             (self._sweeper.sweep_storage, 3600),
         ]
         for task, seconds in tasks:
@@ -71,20 +71,20 @@ class Upkeep:
             thread.join(max(deadline - time.monotonic(), 0))
         if not self._worker.active:
             with suppress(*DATABASE_OUTAGES), self._database.write() as connection:
-                cluster.bury(connection, self._worker.name)
+                cluster.remove_worker(connection, self._worker.name)
 
     def stop_cancelled_runs(self) -> None:
         if not (active := dict(self._worker.active)):
             return
         with self._database.read() as connection:
-            standing = leases.in_force(connection)
+            current = leases.current(connection)
         for lease, stop in active.items():
-            if lease not in standing or standing[lease]:
+            if lease not in current or current[lease]:
                 stop.set()
 
-    def beat(self) -> None:
+    def record_heartbeat(self) -> None:
         with self._database.write() as connection:
-            cluster.beat(connection, self._worker.name)
+            cluster.record_heartbeat(connection, self._worker.name)
         if self._missed_own_beats():
             self._no_takeover_before = time.monotonic() + self._takeover_seconds
         self._last_beat = time.monotonic()
@@ -92,20 +92,20 @@ class Upkeep:
     def take_over(self) -> None:
         # On SQLite we hold the only-server lock, so any other worker is dead already.
         alone = self._database.file is not None
-        # Read the job holders before the heartbeats, since a worker beats before it takes a job.
+        # Read the job holders before the heartbeats, since a worker records one before any job.
         holders = self._queue.holders()
         with self._database.read() as connection:
-            silence = cluster.silence(connection)
-        # An outage that stopped our heartbeats may have stopped theirs, so give them time to beat.
+            ages = cluster.seconds_since_heartbeat(connection)
+        # An outage that stopped our heartbeats may have stopped theirs, so wait for their next.
         unsure = self._missed_own_beats() or time.monotonic() < self._no_takeover_before
         if self._worker.draining.is_set() or (unsure and not alone):
             return
-        for name in (holders | silence.keys()) - {self._worker.name}:
-            if alone or name not in silence or silence[name] > self._takeover_seconds:
+        for name in (holders | ages.keys()) - {self._worker.name}:
+            if alone or name not in ages or ages[name] > self._takeover_seconds:
                 _log.info("taking over", worker=name)
                 self._queue.take_over(name)
                 with self._database.write() as connection:
-                    cluster.bury(connection, name)
+                    cluster.remove_worker(connection, name)
                 self._next_sweep = 0
 
     def requeue_lost_jobs(self) -> None:
@@ -113,15 +113,16 @@ class Upkeep:
         self._queue.release_stuck(self._worker.name)
         # Read the rows before the jobs, since a row and its job are committed together.
         with self._database.read() as connection:
-            inboxes, moving = events.repositories_pending(connection), leases.moving(connection)
-        if not inboxes and not moving:
+            inboxes = events.repositories_pending(connection)
+            needing_jobs = leases.runs_needing_jobs(connection)
+        if not inboxes and not needing_jobs:
             return
         live = self._queue.live_jobs()
-        inboxes |= {run.repository_id for run in moving if run.state == "new"}
+        inboxes |= {run.repository_id for run in needing_jobs if run.state == "new"}
         for repository_id in inboxes - live.inboxes:
             with self._database.write() as connection:
                 self._queue.add_events(connection, repository_id)
-        for run in moving:
+        for run in needing_jobs:
             if run.state != "new" and not live.has_run(run.id, run.turn):
                 self._requeue(run.id, run.turn, run.repository_id, run.crashes)
 

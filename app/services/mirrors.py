@@ -7,20 +7,20 @@ from dataclasses import replace
 from pathlib import Path
 
 from app.github.repository import Repository
-from sandbox.checkpoint import Busy, Checkpoint
+from sandbox.checkpoint import Checkpoint, FetchInProgress
 from sandbox.errors import FetchFailed, GitError, TooLarge
-from sandbox.git import Patience
+from sandbox.git import FetchLimits
 
 _GONE = ("not our ref", "couldn't find remote ref", "unadvertised object")
 # A run that waits longer than this for another run's fetch is requeued, which frees its slot.
-_TURN_SECONDS = 5
+_LOCK_SECONDS = 5
 
 
 class Mirrors:
     def __init__(self, directory: Path, largest_mb: int) -> None:
         self._directory = directory
         self._largest_mb = largest_mb
-        self.patience = Patience(turn_seconds=_TURN_SECONDS)
+        self.limits = FetchLimits(lock_seconds=_LOCK_SECONDS)
         self._repairing: dict[int, threading.Lock] = {}
         self._repaired_at: dict[int, float] = {}
 
@@ -31,18 +31,18 @@ class Mirrors:
         seconds: float | None = None,
     ) -> Checkpoint:
         """Open a mirror whose fetches end when `cancelled` is set or, by default, at shutdown."""
-        patience = replace(
-            self.patience,
-            cancelled=cancelled or self.patience.cancelled,
-            overall_seconds=seconds or self.patience.overall_seconds,
+        limits = replace(
+            self.limits,
+            cancelled=cancelled or self.limits.cancelled,
+            overall_seconds=seconds or self.limits.overall_seconds,
         )
-        checkpoint = Checkpoint(self._directory / f"{repository_id}.git", patience)
+        checkpoint = Checkpoint(self._directory / f"{repository_id}.git", limits)
         checkpoint.path.touch()  # tells the sweep that it is in use
         return checkpoint
 
     def stop_fetching(self) -> None:
         """End the fetches of the mirrors that were opened without a `cancelled` event."""
-        self.patience.cancelled.set()
+        self.limits.cancelled.set()
 
     def repair(self, repository_id: int, since: float) -> bool:
         """Delete the mirror if it is damaged. True if that happened after `since` (monotonic)."""
@@ -74,8 +74,8 @@ class Mirrors:
 
 def _is_sound(path: Path) -> bool:
     try:
-        Checkpoint(path, Patience(turn_seconds=_TURN_SECONDS)).check()
-    except Busy:
+        Checkpoint(path, FetchLimits(lock_seconds=_LOCK_SECONDS)).check()
+    except FetchInProgress:
         return True  # if it is damaged, the fetch that is under way will fail and ask again
     except GitError:
         return False

@@ -5,7 +5,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from agent.chat import ModelUnavailable
 from app.github.errors import GitHubUnavailable
-from sandbox.checkpoint import Busy
+from sandbox.checkpoint import FetchInProgress
 from sandbox.errors import EngineUnavailable, FetchFailed, GitError
 
 # After this many crashes with no progress between them, the work itself is the likely cause.
@@ -30,7 +30,8 @@ _MODEL_ROUNDS = 4
 
 def may_be_damage(error: BaseException) -> bool:
     """Whether a damaged mirror could be the cause."""
-    return isinstance(error, GitError | FileNotFoundError) and not isinstance(error, Busy)
+    is_busy = isinstance(error, FetchInProgress)
+    return isinstance(error, GitError | FileNotFoundError) and not is_busy
 
 
 def pause_after(error: BaseException, earlier_failures: int, patience: float) -> float | None:

@@ -8,20 +8,19 @@ from app.store.database import insert_new
 from app.store.tables import facts, workers
 
 
-def beat(connection: sa.Connection, worker: str) -> None:
+def record_heartbeat(connection: sa.Connection, worker: str) -> None:
     now = _now(connection)
     if not insert_new(connection, workers, id=worker, seen_at=now):
         connection.execute(workers.update().filter_by(id=worker).values(seen_at=now))
 
 
-def silence(connection: sa.Connection) -> dict[str, float]:
+def seconds_since_heartbeat(connection: sa.Connection) -> dict[str, float]:
     """Return, for each known worker, the seconds since its last heartbeat."""
     now = _now(connection)
     return {worker: now - seen_at for worker, seen_at in connection.execute(sa.select(workers))}
 
 
-def bury(connection: sa.Connection, worker: str) -> None:
-    """Delete a worker's heartbeat."""
+def remove_worker(connection: sa.Connection, worker: str) -> None:
     connection.execute(workers.delete().filter_by(id=worker))
 
 

@@ -83,7 +83,7 @@ def next_turn(
     return turn
 
 
-def moving(connection: sa.Connection) -> list[sa.Row[Any]]:
+def runs_needing_jobs(connection: sa.Connection) -> list[sa.Row[Any]]:
     """Return the runs that are new, queued or running. Each needs a queue job to make progress."""
     query = sa.select(*runs.c["id", "turn", "state", "repository_id", "crashes"])
     return list(connection.execute(query.where(runs.c.state.in_(["new", "queued", "running"]))))
@@ -108,7 +108,7 @@ def ask_to_cancel(connection: sa.Connection, run_id: str, reason: str) -> None:
     connection.execute(change.values(cancel_reason=reason))
 
 
-def in_force(connection: sa.Connection) -> dict[Lease, str | None]:
+def current(connection: sa.Connection) -> dict[Lease, str | None]:
     """Return every current lease, with the reason to cancel its run if there is one."""
     query = sa.select(*runs.c["id", "turn", "worker", "cancel_reason"])
     rows = connection.execute(query.where(runs.c.state == "running"))

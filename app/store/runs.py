@@ -91,7 +91,7 @@ def run_of(connection: sa.Connection, run_id: str) -> Run | None:
     return stored.run if stored else None
 
 
-def unadmitted(connection: sa.Connection, repository_id: int) -> list[StoredRun]:
+def not_yet_queued(connection: sa.Connection, repository_id: int) -> list[StoredRun]:
     return find(connection, runs.c.state == "new", runs.c.repository_id == repository_id)[::-1]
 
 

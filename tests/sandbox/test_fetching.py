@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from sandbox.checkpoint import Busy, Checkpoint
+from sandbox.checkpoint import Checkpoint, FetchInProgress
 from sandbox.errors import Cancelled, FetchFailed
-from sandbox.git import Patience
+from sandbox.git import FetchLimits
 from tests.support.github import StandIn
 from tests.support.repos import make_repo
 from tests.support.stalls import endless_server, fetchers
@@ -18,16 +18,16 @@ wait_for = StandIn.wait_for
 
 
 @pytest.mark.parametrize(
-    ("drip", "patience", "cause"),
+    ("drip", "limits", "cause"),
     [
-        (b"", Patience(stall_seconds=1, overall_seconds=20), "too slow"),
-        (b"0", Patience(stall_seconds=1, overall_seconds=20), "too slow"),
-        (b"0" * 1000, Patience(stall_seconds=1, overall_seconds=2), "took over 2 seconds"),
+        (b"", FetchLimits(stall_seconds=1, overall_seconds=20), "too slow"),
+        (b"0", FetchLimits(stall_seconds=1, overall_seconds=20), "too slow"),
+        (b"0" * 1000, FetchLimits(stall_seconds=1, overall_seconds=2), "took over 2 seconds"),
     ],
     ids=["silent", "dripping", "endless"],
 )
-def test_a_server_that_never_finishes_is_given_up(tmp_path, drip, patience, cause):
-    checkpoint = Checkpoint(tmp_path / "mirror", patience)
+def test_a_server_that_never_finishes_is_given_up(tmp_path, drip, limits, cause):
+    checkpoint = Checkpoint(tmp_path / "mirror", limits)
     with endless_server(drip) as url:
         with pytest.raises(FetchFailed, match=cause):
             checkpoint.fetch(url, "main")
@@ -40,13 +40,13 @@ def test_a_fetch_and_the_wait_for_one_can_each_be_cancelled(tmp_path):
     fetching, waiting = threading.Event(), threading.Event()
     with ThreadPoolExecutor() as pool, endless_server() as url:
 
-        def fetch(**patience):
-            return pool.submit(Checkpoint(tmp_path, Patience(**patience)).fetch, url, "main")
+        def fetch(**limits):
+            return pool.submit(Checkpoint(tmp_path, FetchLimits(**limits)).fetch, url, "main")
 
         first = fetch(cancelled=fetching)
         wait_for(lambda: fetchers(url))
         second = fetch(cancelled=waiting)
-        assert isinstance(fetch(turn_seconds=0.2).exception(5), Busy)
+        assert isinstance(fetch(lock_seconds=0.2).exception(5), FetchInProgress)
 
         waiting.set()
         assert isinstance(second.exception(5), Cancelled)

@@ -27,7 +27,7 @@ def is_fetching(project):
 
 def test_a_stalled_repository_leaves_a_slot_free_and_obeys_cancel(stage, handbook, monkeypatch):
     mirrors = stage.services.mirrors
-    monkeypatch.setattr(mirrors, "patience", replace(mirrors.patience, turn_seconds=0.5))
+    monkeypatch.setattr(mirrors, "limits", replace(mirrors.limits, lock_seconds=0.5))
     stage.model.script = [GIVES_UP]
     stall(stage, handbook)
     issues = [1, handbook.open_issue("Another")]
@@ -49,7 +49,7 @@ def test_a_stalled_repository_leaves_a_slot_free_and_obeys_cancel(stage, handboo
 
 def test_a_fetch_that_stalls_once_is_tried_again(stage, handbook, monkeypatch):
     mirrors = stage.services.mirrors
-    monkeypatch.setattr(mirrors, "patience", replace(mirrors.patience, stall_seconds=1))
+    monkeypatch.setattr(mirrors, "limits", replace(mirrors.limits, stall_seconds=1))
     stage.model.script = [GIVES_UP]
     stall(stage, handbook).times = 1
     handbook.comment(1, "/agent fix")

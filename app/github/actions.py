@@ -7,7 +7,8 @@ from app.github.session import ApiGroup, is_status
 from app.github.text import clean
 
 _FAILED = ("failure", "timed_out")
-_LONGEST_LOG = 64 * 2**20
+_TAIL_BYTES = 200_000
+_MAX_BYTES = 64 * 2**20
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,6 @@ class FailedJob:
     id: int
     name: str
     failed_steps: tuple[str, ...]
-    url: str
 
 
 class ActionApi(ApiGroup):
@@ -30,13 +30,12 @@ class ActionApi(ApiGroup):
                     for step in job.get("steps", [])
                     if step["conclusion"] in _FAILED
                 ),
-                url=job["html_url"] or "",
             )
             for job in self._session.items(f"/actions/runs/{workflow_run_id}/jobs", key="jobs")
             if job["conclusion"] in _FAILED
         ]
 
-    def job_log(self, job_id: int, max_bytes: int = 200_000) -> str:
+    def job_log(self, job_id: int) -> str:
         """Return the end of a job's log, or "" if it has expired or is lost. It is untrusted text.
 
         The download is tried only once, since the storage behind it can be slow to fail.
@@ -45,9 +44,9 @@ class ActionApi(ApiGroup):
         try:
             answer = connection.retry(lambda: self._session.send("GET", path))
             if answer.has_redirect_location:
-                log = connection.download_tail(answer.headers["location"], max_bytes, _LONGEST_LOG)
+                log = connection.download_tail(answer.headers["location"], _TAIL_BYTES, _MAX_BYTES)
             else:
-                log = answer.content[-max_bytes:]
+                log = answer.content[-_TAIL_BYTES:]
         except GitHubRefused as error:
             if is_status(error, 404, 410):
                 return ""

@@ -29,7 +29,6 @@ from app.github.session import Session, Throttle
 
 @dataclass(frozen=True)
 class Identity:
-    id: int
     slug: str
     bot_login: str
     html_url: str
@@ -55,8 +54,6 @@ class HookConfig:
 class Delivery:
     id: int
     guid: str  # the X-GitHub-Delivery header, which a redelivery keeps
-    event: str
-    action: str | None
     delivered_at: datetime
     status_code: int  # of the latest attempt; 0 if nothing answered
     attempts: int
@@ -124,7 +121,6 @@ class GitHubApp:
         found = read_json(self._send("GET", "/app"))
         self._bot_login = f"{found['slug']}[bot]"
         return Identity(
-            id=found["id"],
             slug=found["slug"],
             bot_login=self._bot_login,
             html_url=found["html_url"],
@@ -161,8 +157,6 @@ class GitHubApp:
             Delivery(
                 id=tries[0]["id"],
                 guid=guid,
-                event=tries[0]["event"],
-                action=tries[0]["action"],
                 delivered_at=datetime.fromisoformat(tries[-1]["delivered_at"]),
                 status_code=tries[0]["status_code"],
                 attempts=len(tries),

@@ -32,14 +32,6 @@ class Annotation:
     title: str = ""
 
 
-@dataclass(frozen=True)
-class CheckRun:
-    id: int
-    status: str
-    conclusion: str | None
-    url: str
-
-
 class CheckApi(ApiGroup):
     def put_check(
         self,
@@ -50,45 +42,35 @@ class CheckApi(ApiGroup):
         title: str,
         summary: str,
         text: str = "",
-        status: Literal["queued", "in_progress", "completed"] = "in_progress",
-        conclusion: Conclusion | None = None,
+        conclusion: Conclusion,
         details_url: str | None = None,
         buttons: Sequence[Button] = (),
         annotations: Sequence[Annotation] = (),
-    ) -> CheckRun:
-        """Create or update the check with this name on this commit. A conclusion completes it."""
-        if status == "completed" and not conclusion:
-            raise ValueError("A completed check needs a conclusion.")
+    ) -> None:
+        """Create or update the completed check with this name on this commit."""
         output = {"title": shorten(title, 255), "summary": cut(summary), "text": cut(text)}
         fields: Json = {"name": name, "external_id": external_id, "actions": _actions(buttons)}
-        fields["status"] = "completed" if conclusion else status
-        if conclusion:
-            fields["conclusion"] = conclusion
+        fields |= {"status": "completed", "conclusion": conclusion}
         if details_url:
             fields["details_url"] = details_url
         wanted = {_identity(item): item for item in map(_annotation, annotations)}
 
-        def attempt() -> Json:
+        def attempt() -> None:
             run = self._newest_check(head_sha, name)
             posted = self._posted_annotations(run) if run else set()
-            # GitHub cannot reopen a completed run or remove an annotation, so those need a new run.
-            if run and (
-                run["external_id"] != external_id
-                or (run["status"] == "completed" and not conclusion)
-                or not posted.issubset(wanted)
-            ):
+            # GitHub cannot remove an annotation, so that needs a new run.
+            if run and (run["external_id"] != external_id or not posted.issubset(wanted)):
                 run, posted = None, set()
             missing = [item for identity, item in wanted.items() if identity not in posted]
             while True:
                 batch = missing[:_ANNOTATIONS_PER_REQUEST]
                 del missing[:_ANNOTATIONS_PER_REQUEST]
                 request = fields | {"output": output | {"annotations": batch}}
-                run = written = self._write_check(run, head_sha, request)
+                run = self._write_check(run, head_sha, request)
                 if not missing:
-                    return written
+                    return
 
-        run = self._session.connection.retry(attempt)
-        return CheckRun(run["id"], run["status"], run["conclusion"], run["html_url"] or "")
+        self._session.connection.retry(attempt)
 
     def _newest_check(self, head_sha: str, name: str) -> Json | None:
         """Return our newest run of this name, which is the one that GitHub shows and enforces."""

@@ -13,11 +13,11 @@ from app.github.connection import Json
 from app.github.errors import GitHubRefused
 from app.github.session import ApiGroup, is_status
 from app.github.text import clean, cut
+from sandbox.checkpoint import SUBMODULE
 
 BLOB_BYTES = 40 * 2**20
 _INLINE_BYTES = 64 * 2**10
 _ENTRIES_PER_REQUEST = 100  # GitHub times out on a large tree, and advises building it in steps
-_SUBMODULE = "160000"
 _WEB_COMMITTERS = ("GitHub", "GitHub Enterprise")
 
 
@@ -138,12 +138,8 @@ class GitApi(ApiGroup):
         return read_commit(found, self._session.bot_login())
 
     def _tree_item(self, entry: TreeEntry) -> Json:
-        mode = "100644" if entry.mode == "000000" else entry.mode  # git's mode for a deletion
-        item = {
-            "path": entry.path,
-            "mode": mode,
-            "type": "commit" if mode == _SUBMODULE else "blob",
-        }
+        kind = "commit" if entry.mode == SUBMODULE else "blob"
+        item = {"path": entry.path, "mode": entry.mode, "type": kind}
         if entry.content is None:
             return item | {"sha": entry.sha}
         if text := _small_text(entry.content):

@@ -19,7 +19,6 @@ _REMEMBERED_COMMENTS = 256
 
 @dataclass(frozen=True)
 class Issue:
-    number: int
     title: str
     body: str
     author: str
@@ -27,7 +26,6 @@ class Issue:
     labels: tuple[str, ...]
     is_pull: bool
     locked: bool
-    url: str
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,6 @@ class Comment:
     author: str
     author_is_bot: bool
     key: str | None  # set only on a comment that our own App posted
-    url: str
     created_at: datetime
     updated_at: datetime
 
@@ -52,7 +49,6 @@ class IssueApi(ApiGroup):
     def issue(self, number: int) -> Issue:
         found = self._session.call("GET", f"/issues/{number}")
         return Issue(
-            number=found["number"],
             title=clean(found["title"]),
             body=clean(found.get("body")),
             author=login_of(found["user"]),
@@ -60,7 +56,6 @@ class IssueApi(ApiGroup):
             labels=tuple(label["name"] for label in found["labels"]),
             is_pull="pull_request" in found,
             locked=found["locked"],
-            url=found["html_url"],
         )
 
     def comments(self, number: int) -> list[Comment]:
@@ -136,7 +131,6 @@ class IssueApi(ApiGroup):
             author=author,
             author_is_bot=is_bot(found["user"]),
             key=key,
-            url=found["html_url"],
             created_at=datetime.fromisoformat(found["created_at"]),
             updated_at=datetime.fromisoformat(found["updated_at"]),
         )

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
 
 from app.github.accounts import login_of
 from app.github.connection import Json
@@ -19,7 +18,6 @@ class Pull:
     number: int
     title: str
     body: str
-    author: str
     ours: bool
     state: str  # open or closed
     draft: bool
@@ -28,16 +26,8 @@ class Pull:
     head_sha: str
     head_branch: str
     from_fork: bool
-    base_sha: str
     base_branch: str
-    labels: tuple[str, ...]
     url: str
-
-
-@dataclass(frozen=True)
-class OpenedPull:
-    pull: Pull
-    drafts_unsupported: bool
 
 
 @dataclass(frozen=True)
@@ -68,7 +58,7 @@ class PullApi(ApiGroup):
         listed = map(self._pull, self._session.items(f"/commits/{sha}/pulls"))
         return [pull for pull in listed if pull.head_sha == sha and pull.state == "open"]
 
-    def open_pull(self, branch: str, base: str, title: str, body: str) -> OpenedPull:
+    def open_pull(self, branch: str, base: str, title: str, body: str) -> Pull:
         """Open a pull request, as a draft if possible. If ours is already open, return that."""
         request = {
             "head": branch,
@@ -92,24 +82,10 @@ class PullApi(ApiGroup):
                 raise
             return self._pull(created)
 
-        pull = self._session.connection.retry(lambda: earlier() or create(draft=True))
-        return OpenedPull(pull, drafts_unsupported=not pull.draft)
+        return self._session.connection.retry(lambda: earlier() or create(draft=True))
 
-    def update_pull(
-        self,
-        number: int,
-        *,
-        title: str | None = None,
-        body: str | None = None,
-        state: Literal["open", "closed"] | None = None,
-    ) -> Pull:
-        changes = {
-            "title": title and shorten(title, _TITLE_CHARACTERS),
-            "body": body and cut(body),
-            "state": state,
-        }
-        given = {name: value for name, value in changes.items() if value is not None}
-        return self._pull(self._session.call("PATCH", f"/pulls/{number}", given))
+    def set_pull_body(self, number: int, body: str) -> None:
+        self._session.call("PATCH", f"/pulls/{number}", {"body": cut(body)})
 
     def pull_commits(self, number: int) -> list[Commit]:
         """Return the pull request's commits, oldest first. GitHub lists 250 at most."""
@@ -129,7 +105,6 @@ class PullApi(ApiGroup):
             number=found["number"],
             title=clean(found["title"]),
             body=clean(found["body"]),
-            author=login_of(found["user"]),
             ours=login_of(found["user"]) == self._session.bot_login(),
             state=found["state"],
             draft=found.get("draft", False),
@@ -138,8 +113,6 @@ class PullApi(ApiGroup):
             head_sha=head["sha"],
             head_branch=head["ref"],
             from_fork=(head["repo"] or {}).get("id") != self._session.repository_id,
-            base_sha=base["sha"],
             base_branch=base["ref"],
-            labels=tuple(label["name"] for label in found["labels"]),
             url=found["html_url"],
         )

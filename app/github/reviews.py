@@ -17,7 +17,6 @@ class Review:
     state: str  # approved, changes_requested, commented or dismissed, as in webhooks
     body: str
     commit_sha: str | None  # None if the commit is gone. A rebase can change it to the new head
-    url: str
     submitted_at: datetime
 
 
@@ -26,14 +25,11 @@ class ReviewComment:
     id: int
     review_id: int | None
     thread_id: int  # the thread's first comment, which is the one to reply to
-    author: str
-    author_is_bot: bool
     body: str  # without our marker
     key: str | None  # set only on a reply by our own App
     path: str
     line: int | None  # None for a whole file. If the line has since changed, its original number
     hunk: str
-    url: str
 
 
 class ReviewApi(ApiGroup):
@@ -47,7 +43,6 @@ class ReviewApi(ApiGroup):
                 state=found["state"].lower(),
                 body=clean(found["body"]),
                 commit_sha=found["commit_id"],
-                url=found["html_url"],
                 submitted_at=datetime.fromisoformat(found["submitted_at"]),
             )
             for found in self._session.items(f"/pulls/{number}/reviews")
@@ -79,12 +74,9 @@ class ReviewApi(ApiGroup):
             id=found["id"],
             review_id=found["pull_request_review_id"],
             thread_id=found.get("in_reply_to_id") or found["id"],
-            author=author,
-            author_is_bot=is_bot(found["user"]),
             body=body,
             key=key,
             path=clean(found["path"]),
             line=found.get("line") or found.get("original_line"),
             hunk=clean(found["diff_hunk"]),
-            url=found["html_url"],
         )

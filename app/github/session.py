@@ -18,14 +18,11 @@ _OWN_REPOSITORIES = "/installation/repositories"
 
 @dataclass(frozen=True)
 class RepositoryInfo:
-    id: int
     full_name: str
     default_branch: str
     private: bool
     clone_url: str
-    html_url: str
     size_kb: int  # GitHub updates it lazily, so 0 does not mean empty
-    archived: bool
 
     @property
     def owner(self) -> str:
@@ -133,14 +130,11 @@ class Session:
         for found in listing["repositories"]:
             if found["id"] == self.repository_id:
                 self._info = RepositoryInfo(
-                    id=found["id"],
                     full_name=found["full_name"],
                     default_branch=found["default_branch"],
                     private=found["private"],
                     clone_url=found["clone_url"],
-                    html_url=found["html_url"],
                     size_kb=found["size"],
-                    archived=found["archived"],
                 )
                 return self._info
         raise InstallationGone(404, "The App is no longer installed on this repository.")

@@ -115,13 +115,12 @@ class Publisher:
         run = self.run
         title = render("comments/title.txt.j2", run=run)
         try:
-            opened = self._repository.open_pull(
+            return self._repository.open_pull(
                 self._branch, run.base_branch, title, self._description(run)
             )
         except GitHubRefused:
             self._repository.delete_branch(self._branch)
             raise
-        return opened.pull
 
     def _push(self, pull: PullRequest) -> Run:
         """Add a commit, or replace ours with one on a new base. Never drop a person's commit."""
@@ -177,7 +176,7 @@ class Publisher:
             body = self._repository.pull(pull.number).body
             ours = self._description(author)
             if (updated := _OUR_PART.sub(lambda _: ours, body, count=1)) != body:
-                self._repository.update_pull(pull.number, body=updated)
+                self._repository.set_pull_body(pull.number, updated)
 
     def _description(self, explained: Run) -> str:
         place = self.run.place

@@ -60,7 +60,6 @@ def get_pull(call: Call) -> Answer:
 def update_pull(call: Call) -> Answer:
     pull = _pull(call)
     call.activity.edit(pull, call.body.get("title"), call.body.get("body"))
-    call.activity.set_state(pull, call.body.get("state", pull.state))
     return Answer(call.render.pull(pull))
 
 

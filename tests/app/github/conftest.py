@@ -84,4 +84,4 @@ def publish(repo, hosted):
 @pytest.fixture
 def pull(repo, publish):
     publish()
-    return repo.open_pull("proofpatch/1", "main", "Fix it", "Closes #1").pull
+    return repo.open_pull("proofpatch/1", "main", "Fix it", "Closes #1")

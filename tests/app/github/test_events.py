@@ -27,7 +27,7 @@ def webhooks(running_hub):
     sha = hosted.push("fix", {"a": "c"})
     with GitHubApp(hub.app_id, hub.private_key, hub.api_url, 0) as app:
         repo = app.repository(hosted.installation_id, hosted.id)
-        pull = repo.open_pull("fix", "main", "Fix", "Closes #1").pull.number
+        pull = repo.open_pull("fix", "main", "Fix", "Closes #1").number
         repo.put_comment(pull, "status", "Done")
         done = {"title": "T", "summary": "S", "conclusion": "success"}
         repo.put_check(sha, "Check", "run-1", buttons=[Button("Run CI", "Go", "ci")], **done)

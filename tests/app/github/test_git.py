@@ -47,7 +47,7 @@ def test_the_published_tree_is_the_one_that_git_computes(hub, hosted, repo, tmp_
         TreeEntry("link", "120000", b"src/widget.py"),
         TreeEntry("vendor", "160000", sha="a" * 40),
         TreeEntry("docs/old.md"),
-        TreeEntry("README.md", "000000"),
+        TreeEntry("README.md"),
     ]
     before = len(hub.requests)
     assert repo.create_tree(base, entries) == git(tmp_path, "write-tree")
@@ -82,7 +82,7 @@ def test_a_branch_from_creation_to_deletion(hosted, repo, publish, branch):
     base, commit = hosted.branches()["main"], publish(branch)
     repo.create_branch(branch, commit.sha)
     assert repo.branch_head(branch) == hosted.branches()[branch] == commit.sha
-    assert repo.open_pull(branch, "main", "Fix", "").pull.number == repo.find_pull(branch).number
+    assert repo.open_pull(branch, "main", "Fix", "").number == repo.find_pull(branch).number
     with pytest.raises(GitHubRefused, match="already exists"):
         repo.create_branch(branch, base)
     with pytest.raises(GitHubRefused, match="not a fast forward"):

@@ -19,7 +19,7 @@ def test_a_5xx_on_every_create_makes_each_thing_once(hub, hosted, repo, issue, p
     faults = [hub.faults.fail("POST", f"{path}$", after=after) for path in paths]
     repo.put_comment(issue, "plan", "The plan")
     commit = publish()
-    pull = repo.open_pull("proofpatch/1", "main", "Fix", "").pull
+    pull = repo.open_pull("proofpatch/1", "main", "Fix", "")
     repo.set_labels(pull.number, ["risk:low"])
     assert not any(fault.times for fault in faults)
     assert [comment.text for comment in hosted.comments(issue)] == ["The plan"]
@@ -192,7 +192,6 @@ def test_a_download_that_never_ends_is_an_outage(hub, monkeypatch, drip):
 
 def test_an_archived_repository_refuses_writes(hosted, repo, issue):
     hosted.archive()
-    assert repo.info().archived
     with pytest.raises(GitHubRefused, match="archived"):
         repo.put_comment(issue, "plan", "The plan")
 

@@ -10,25 +10,27 @@ CHECK = "Proofpatch / verification"
 
 
 def put_check(repo, sha, external_id="run-1", **options):
-    return repo.put_check(sha, CHECK, external_id, **{"title": "T", "summary": "S"} | options)
+    repo.put_check(sha, CHECK, external_id, **{"title": "T", "summary": "S"} | options)
 
 
 def test_a_pull_is_opened_once_as_a_draft(hosted, repo, pull):
     again = repo.open_pull("proofpatch/1", "main", "Other", "")
-    assert (again.pull, again.drafts_unsupported) == (pull, False)
+    assert again == pull
     assert (pull.draft, pull.ours, pull.from_fork) == (True, True, False)
-    updated = repo.update_pull(pull.number, title="é" * 300, body="é" * 70_000)
-    assert (len(updated.title), len(updated.body.encode())) == (256, 59_999)
-    assert repo.update_pull(pull.number, body="").body == ""
+    repo.set_pull_body(pull.number, "é" * 70_000)
+    assert len(repo.pull(pull.number).body.encode()) == 59_999
+    repo.set_pull_body(pull.number, "")
+    assert repo.pull(pull.number).body == ""
     assert repo.issue(pull.number).is_pull
     assert len(hosted.pulls()) == 1
 
 
-def test_a_closed_pull_is_found_but_not_reused(repo, pull):
-    repo.update_pull(pull.number, state="closed")
+def test_a_closed_pull_is_found_but_not_reused(hosted, repo, pull):
+    hosted.close(pull.number)
     assert repo.find_pull("proofpatch/1").state == "closed"
     assert repo.find_pull("absent") is None
-    assert repo.open_pull("proofpatch/1", "main", "Again", "").pull.number == pull.number + 1
+    again = repo.open_pull("proofpatch/1", "main", "é" * 300, "")
+    assert (again.number, len(again.title)) == (pull.number + 1, 256)
 
 
 def test_without_drafts_an_ordinary_pull_is_opened(hub, github, owner):
@@ -37,7 +39,7 @@ def test_without_drafts_an_ordinary_pull_is_opened(hub, github, owner):
     opened = github.repository(hosted.installation_id, hosted.id).open_pull(
         "fix", "main", "Fix", ""
     )
-    assert (opened.drafts_unsupported, opened.pull.draft) == (True, False)
+    assert not opened.draft
 
 
 def test_someone_elses_pull_is_never_taken_for_ours(hosted, repo, publish):
@@ -105,10 +107,12 @@ def test_a_thread_is_answered_once(hub, hosted, repo, pull):
 
 def test_a_check_is_updated_in_place_within_githubs_limits(hosted, repo):
     sha = hosted.branches()["main"]
-    started = put_check(repo, sha, details_url="https://example.com/runs/1")
+    put_check(repo, sha, conclusion="neutral", details_url="https://example.com/runs/1")
+    first = hosted.checks(sha)[CHECK]
     buttons = [Button("L" * 30, "D" * 50, "release-ci")]
-    done = put_check(repo, sha, conclusion="success", summary="é" * 65_000, buttons=buttons)
-    assert (started.status, done.status, done.id) == ("in_progress", "completed", started.id)
+    put_check(repo, sha, conclusion="success", summary="é" * 65_000, buttons=buttons)
+    done = hosted.checks(sha)[CHECK]
+    assert (done.status, done.id) == ("completed", first.id)
     assert hosted.checks(sha)[CHECK].buttons[0]["identifier"] == "release-ci"
     put_check(repo, sha, conclusion="failure")
     assert [(run.conclusion, run.buttons) for run in hosted.check_runs()] == [("failure", [])]
@@ -116,15 +120,17 @@ def test_a_check_is_updated_in_place_within_githubs_limits(hosted, repo):
 
 @pytest.mark.parametrize(
     "change",
-    [{"conclusion": None}, {"annotations": []}, {"external_id": "run-2"}],
-    ids=["reopened", "annotation gone", "another run"],
+    [{"annotations": []}, {"external_id": "run-2"}],
+    ids=["annotation gone", "another run"],
 )
 def test_what_a_check_cannot_take_back_makes_a_new_run(hosted, repo, change):
     sha = hosted.branches()["main"]
     first = {"conclusion": "success", "annotations": [Annotation("a", 0, 0, "notice", "Look")]}
-    old, new = put_check(repo, sha, **first), put_check(repo, sha, **first | change)
-    assert old.id != new.id == hosted.checks(sha)[CHECK].id
-    assert put_check(repo, sha, **first | change) == new
+    ids = []
+    for options in (first, first | change, first | change):
+        put_check(repo, sha, **options)
+        ids.append(hosted.checks(sha)[CHECK].id)
+    assert ids[0] != ids[1] == ids[2]
 
 
 @pytest.mark.parametrize("method", ["POST", "PATCH"])
@@ -149,6 +155,7 @@ def test_ci_waits_for_a_commit_without_the_skip_marker_and_its_log_is_read(
     run = hosted.finish_ci("proofpatch/1", "failure", "noise\n" * 50_000 + "FAILED\0")
     (job,) = repo.failed_jobs(run)
     assert (job.name, job.failed_steps) == ("test", ("Run tests",))
-    assert repo.job_log(job.id, max_bytes=13) == "noise\nFAILED�"
+    log = repo.job_log(job.id)
+    assert (len(log), log[-13:]) == (200_000, "noise\nFAILED�")
     assert "authorization" not in hub.requests[-1].headers
     assert repo.job_log(job.id + 1) == ""

@@ -77,7 +77,7 @@ def test_one_approval_fewer_never_turns_the_check_green(level, approvers, needed
 )
 def test_one_persons_reviews(states, standing, unanswered):
     reviews = [
-        Review(number, "reviewer", False, state, "", None, "", datetime.now(UTC))
+        Review(number, "reviewer", False, state, "", None, datetime.now(UTC))
         for number, state in enumerate(states.split())
     ]
 

@@ -51,5 +51,5 @@ def test_one_refused_redelivery_does_not_stop_the_rest(hub, hosted, services):
     [(1, 0, True), (6, 0, True), (7, 9, False), (7, 11, True), (15, 2600, True), (16, 4320, False)],
 )
 def test_redeliveries_slow_down_and_last_for_days(attempts, minutes, due):
-    delivery = Delivery(1, "guid", "issues", None, datetime.fromtimestamp(0, UTC), 0, attempts)
+    delivery = Delivery(1, "guid", datetime.fromtimestamp(0, UTC), 0, attempts)
     assert is_due(delivery, minutes * 60) == due

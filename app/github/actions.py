@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from app.github.errors import GitHubRefused
-from app.github.session import ApiGroup, is_status
+from app.github.session import ApiGroup, suppress_status
 from app.github.text import clean
 
 _FAILED = ("failure", "timed_out")
@@ -41,14 +40,11 @@ class ActionApi(ApiGroup):
         The download is tried only once, since the storage behind it can be slow to fail.
         """
         connection, path = self._session.connection, f"/actions/jobs/{job_id}/logs"
-        try:
+        with suppress_status(404, 410):
             answer = connection.retry(lambda: self._session.send("GET", path))
             if answer.has_redirect_location:
                 log = connection.download_tail(answer.headers["location"], _TAIL_BYTES, _MAX_BYTES)
             else:
                 log = answer.content[-_TAIL_BYTES:]
-        except GitHubRefused as error:
-            if is_status(error, 404, 410):
-                return ""
-            raise
-        return clean(log.decode("utf-8-sig", errors="replace"))
+            return clean(log.decode("utf-8-sig", errors="replace"))
+        return ""

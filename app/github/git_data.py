@@ -11,7 +11,7 @@ from urllib.parse import quote
 from app.github.accounts import login_of
 from app.github.connection import Json
 from app.github.errors import GitHubRefused
-from app.github.session import ApiGroup, is_status
+from app.github.session import ApiGroup, is_status, suppress_status
 from app.github.text import clean, cut
 from sandbox.checkpoint import SUBMODULE
 
@@ -84,16 +84,12 @@ class GitApi(ApiGroup):
 
     def branch_rules(self, branch: str) -> list[BranchRule]:
         """Return the active ruleset rules for a branch, which need not exist yet."""
-        try:
-            listed = list(self._session.items(f"/rules/branches/{quote(branch, safe='')}"))
-        except GitHubRefused as error:
-            if is_status(error, 403, 404):  # a plan or a server without rulesets
-                return []
-            raise
-        return [
-            BranchRule(rule["type"], rule.get("parameters") or {}, rule.get("ruleset_id"))
-            for rule in listed
-        ]
+        with suppress_status(403, 404):  # a plan or a server without rulesets
+            return [
+                BranchRule(rule["type"], rule.get("parameters") or {}, rule.get("ruleset_id"))
+                for rule in self._session.items(f"/rules/branches/{quote(branch, safe='')}")
+            ]
+        return []
 
     def may_bypass(self, rule: BranchRule) -> bool:
         """Return whether the App may bypass a rule. Only the rule's ruleset can tell."""
@@ -107,13 +103,10 @@ class GitApi(ApiGroup):
         """Return the merge base, or None if the commits share no history or one is gone."""
         if one == other:
             return one
-        try:
+        with suppress_status(404):
             found = self._session.call("GET", f"/compare/{one}...{other}", params={"per_page": 1})
-        except GitHubRefused as error:
-            if is_status(error, 404):
-                return None
-            raise
-        return str(found["merge_base_commit"]["sha"])
+            return str(found["merge_base_commit"]["sha"])
+        return None
 
     def create_tree(self, base_tree: str, entries: Sequence[TreeEntry]) -> str:
         """Create `base_tree` with these changes and return its hash. A repeat gives the same."""

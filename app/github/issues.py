@@ -9,7 +9,7 @@ from typing import Literal
 from app.github.accounts import is_bot, login_of
 from app.github.connection import Json
 from app.github.errors import GitHubRefused
-from app.github.session import ApiGroup, Session, is_status
+from app.github.session import ApiGroup, Session, is_status, suppress_status
 from app.github.text import clean, mark, unmark
 
 Reaction = Literal["+1", "-1", "laugh", "confused", "heart", "hooray", "rocket", "eyes"]
@@ -79,12 +79,9 @@ class IssueApi(ApiGroup):
 
     def react(self, comment_id: int, reaction: Reaction) -> None:
         """React to a comment, unless it has been deleted or its conversation is locked."""
-        try:
+        with suppress_status(403, 404, 422):
             path = f"/issues/comments/{comment_id}/reactions"
             self._session.call("POST", path, {"content": reaction})
-        except GitHubRefused as error:
-            if not is_status(error, 403, 404, 422):
-                raise
 
     def _put(self, number: int, key: str, marked: str) -> Comment:
         with self._comment_lock:
@@ -101,16 +98,13 @@ class IssueApi(ApiGroup):
 
     def _edit_remembered(self, comment_id: int, last_hash: int, marked: str) -> Comment | None:
         path = f"/issues/comments/{comment_id}"
-        try:
+        with suppress_status(404):
             if last_hash == hash(marked):  # still read it: another worker may have edited it
                 current = self._session.call("GET", path)
                 if current["body"] == marked:
                     return self._comment(current)
             return self._comment(self._session.call("PATCH", path, {"body": marked}))
-        except GitHubRefused as error:
-            if is_status(error, 404):
-                return None
-            raise
+        return None
 
     def _post_or_edit(self, number: int, key: str, marked: str) -> Comment:
         path = f"/issues/{number}/comments"

@@ -5,7 +5,7 @@ from types import MappingProxyType
 from urllib.parse import quote
 
 from app.github.errors import GitHubRefused
-from app.github.session import ApiGroup, is_status
+from app.github.session import ApiGroup, suppress_status
 from app.github.text import shorten
 
 _GREEN, _BLUE, _YELLOW, _RED, _GREY = "0e8a16", "1d76db", "fbca04", "d93f0b", "bfbfbf"
@@ -33,11 +33,8 @@ class LabelApi(ApiGroup):
         wanted = [shorten(name, 50) for name in names]
         present = {label["name"].lower() for label in self._session.items(path)}
         for stale in sorted(present.intersection(OUR_LABELS) - {name.lower() for name in wanted}):
-            try:
+            with suppress_status(404):
                 self._session.call("DELETE", f"{path}/{quote(stale, safe='')}")
-            except GitHubRefused as error:
-                if not is_status(error, 404):
-                    raise
         if missing := [name for name in wanted if name.lower() not in present]:
             for name in missing:
                 self._define_label(name)

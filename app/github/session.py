@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -86,12 +87,9 @@ class Session:
 
     def find(self, path: str, absent: tuple[int, ...] = (404,)) -> Any:
         """Return the JSON at `path`, or None if GitHub answers with a status in `absent`."""
-        try:
+        with suppress_status(*absent):
             return self.call("GET", path)
-        except GitHubRefused as error:
-            if is_status(error, *absent):
-                return None
-            raise
+        return None
 
     def items(
         self, path: str, params: Params | None = None, key: str | None = None
@@ -190,6 +188,16 @@ class ApiGroup:
 
     def __init__(self, session: Session) -> None:
         self._session = session
+
+
+@contextmanager
+def suppress_status(*statuses: int) -> Iterator[None]:
+    """Like `suppress`, for a request that GitHub refuses with one of these statuses."""
+    try:
+        yield
+    except GitHubRefused as error:
+        if not is_status(error, *statuses):
+            raise
 
 
 def is_status(error: GitHubRefused, *statuses: int) -> bool:

@@ -7,7 +7,7 @@ kinds they do not know; the app's own start with "run.". An entry has an `owner`
 system    text                      The system prompt. Written once.
 tools     definitions               The tools that every request offers, as JSON text. Written once.
 told      key, phase, text, patch   A message from the app. The first one is the task. `patch` is
-                                    null, or replaces the files, and is then as in `snapshot`.
+                                    always null. A worker of release 0.1.0 needs it to be there.
 reply     role, model, text, reasoning, returned, thinking, calls, cut_off, problem, usage, seconds
                                     One model call, written before any of its calls runs. A call is
                                     {id, name, arguments, problem}; `problem` says why its arguments

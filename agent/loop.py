@@ -69,8 +69,8 @@ class Agent(Generic[T]):
     def __exit__(self, *_: object) -> None:
         self._workspace.close()
 
-    def tell(self, key: str, text: str, phase: Phase, *, tree: str | None = None) -> None:
-        """Send the model a message, once for each key. `tree` replaces the agent's files."""
+    def tell(self, key: str, text: str, phase: Phase) -> None:
+        """Send the model a message, once for each key."""
         state = self._state
         if key in state.told:
             return
@@ -80,9 +80,8 @@ class Agent(Generic[T]):
         if phase == "repair":
             text = self._repository.redacted(text)
         text = self._role.prompt("told", text=text, phase=phase, previous=state.phase)
-        patch = self._workspace.patch_for(tree) if tree else None
         files = state.files
-        self._record("told", {"key": key, "phase": phase, "text": text, "patch": patch})
+        self._record("told", {"key": key, "phase": phase, "text": text, "patch": None})
         if state.files is not files:
             self._workspace.reset()
 

@@ -84,10 +84,7 @@ class AgentState:
                 self._stop(data)
 
     def _told(self, data: JSON) -> None:
-        if data["patch"]:
-            self.files = Files(data["patch"])
-            self.patch_before_planning = data["patch"]
-        elif self.phase == "plan" and data["phase"] != "plan":
+        if self.phase == "plan" and data["phase"] != "plan":
             self.files = Files(self.patch_before_planning)
         elif self.phase != "plan" and data["phase"] == "plan":
             self.patch_before_planning = self.files.patch

@@ -120,9 +120,6 @@ class ResumableWorkspace:
             return self.repository.start_tree
         return self.repository.with_secrets(self._tree(self._state.proposed_patch))
 
-    def patch_for(self, tree: str) -> str:
-        return self._pack(self.repository.without_secrets(tree))
-
     def _pack(self, tree: str) -> str:
         base = self.repository.visible_base
         diff = self._checkout.checkpoint.diff(base, tree, renames=False)

@@ -40,7 +40,6 @@ class Result:
     seconds: float
     # The limit that ended the command, if one did.
     cause: Cause | None = None
-    truncated: bool = False
 
 
 class Shell:
@@ -87,7 +86,7 @@ class Shell:
         reply = self._channel.call(script, timeout=timeout + _GRACE_SECONDS, limit=max_output)
         seconds = time.monotonic() - started
         cause = self._cause(reply, seconds >= timeout) if reply.status else None
-        return Result(reply.status, reply.stdout.text, seconds, cause, reply.stdout.truncated)
+        return Result(reply.status, reply.stdout.text, seconds, cause)
 
     def read(self, path: str, limit: int = 10 * MB) -> bytes | None:
         """Return a regular file's content, or None. Paths are relative to the repository root."""

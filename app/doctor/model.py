@@ -80,7 +80,7 @@ class _TestConversation:
         )
 
     def _tell(self, text: str, phase: Phase) -> None:
-        self._state.apply("told", {"key": text, "phase": phase, "text": text, "patch": None})
+        self._state.apply("told", {"key": text, "phase": phase, "text": text})
 
     def _step(self, moment: str, output: str, *, must_call: bool = False) -> None:
         state = self._state

@@ -83,15 +83,10 @@ class Database:
             raise DatabaseRefused(f"The database cannot be opened: {error.orig}") from error
 
 
-def insert_or_ignore(connection: sa.Connection, table: sa.Table) -> sa.Insert:
-    """Return an insert that skips any row that would break a unique key."""
-    insert = sqlite.insert if connection.dialect.name == "sqlite" else postgresql.insert
-    return insert(table).on_conflict_do_nothing()
-
-
 def insert_new(connection: sa.Connection, table: sa.Table, **values: Any) -> bool:
     """Insert a row unless it would break a unique key, and say whether it went in."""
-    statement = insert_or_ignore(connection, table).returning(*table.primary_key)
+    insert = sqlite.insert if connection.dialect.name == "sqlite" else postgresql.insert
+    statement = insert(table).on_conflict_do_nothing().returning(*table.primary_key)
     return connection.execute(statement, values).first() is not None
 
 

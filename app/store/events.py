@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from app.store.database import insert_or_ignore
+from app.store.database import insert_new
 from app.store.tables import events
 
 _PAGE = 50
@@ -31,18 +31,10 @@ class StoredEvent:
     not_before: float
 
 
-def add(connection: sa.Connection, *arrivals: Arrival) -> list[bool]:
-    """Store the events in one statement. Return True for each new one, False for a duplicate."""
-    now = time.time()
-    keys = [(_digest(each.delivery), _digest(each.subject)) for each in arrivals]
-    rows = [
-        {**vars(arrival), "delivery": delivery, "subject": subject, "received_at": now}
-        for arrival, (delivery, subject) in zip(arrivals, keys, strict=True)
-    ]
-    statement = insert_or_ignore(connection, events).returning(*events.c["delivery", "subject"])
-    stored = {tuple(row) for row in connection.execute(statement, rows)}
-    # If the batch holds the same event twice, only the first was stored.
-    return [key in stored and keys.index(key) == at for at, key in enumerate(keys)]
+def add(connection: sa.Connection, arrival: Arrival) -> bool:
+    """Store the event. Return False if it is a duplicate."""
+    digests = {"delivery": _digest(arrival.delivery), "subject": _digest(arrival.subject)}
+    return insert_new(connection, events, **vars(arrival) | digests, received_at=time.time())
 
 
 def has_delivery(connection: sa.Connection, delivery: str) -> bool:

@@ -81,8 +81,7 @@ class WebhookReceiver:
     def _store(self, arrival: Arrival) -> bool:
         """Store the event together with a job to handle it. Returns False for a duplicate."""
         with self.database.write() as connection:
-            [new] = events.add(connection, arrival)
-            if new:
+            if new := events.add(connection, arrival):
                 self.queue.add_events(connection, arrival.repository_id)
         return new
 

@@ -110,14 +110,10 @@ def test_an_empty_diff_is_no_change_whatever_caches_appear(run):
 def test_a_revision_starts_from_the_pull_request_and_answers_threads(run):
     head = edit(run.checkpoint, run.base, FIXED)
     ending = finish(title="Fix add", replies=[{"id": 5, "text": "It is right."}])
-    agent = run.start([ending, shell("cat pushed"), finish()], checkout={"start_tree": head})
+    agent = run.start([ending], checkout={"start_tree": head})
     assert agent.run() == Finished(
         "fixed", "Fixed the bug.", head, "Fix add", {"5": "It is right."}
     )
-
-    pushed = edit(run.checkpoint, head, {"pushed": "by a person"})
-    agent.tell("again", "Look again.", "work", tree=pushed)
-    assert (agent.run().tree, run.outputs) == (pushed, ["by a person"])
 
 
 def test_commands_that_misbehave_end_with_their_cause(run):

@@ -6,7 +6,7 @@ from collections.abc import Container
 from dataclasses import asdict, dataclass
 
 from agent.chat import Purpose, Reply
-from agent.journal import JSON, storable
+from agent.journal import JSON, is_deeper, storable
 
 MAX_DEPTH = 20
 CUT_OFF = "Your reply reached the output limit in the middle of this call. Send less at a time."
@@ -53,14 +53,7 @@ def _parse(text: str) -> JSON:
         value = json.loads(value, strict=False)
     if not isinstance(value, dict):
         raise ValueError(f"found {type(value).__name__}")
-    if _deeper_than(MAX_DEPTH, value):
+    if is_deeper(value, MAX_DEPTH):
         raise ValueError("nested too deeply")
     arguments: JSON = storable(value)
     return arguments
-
-
-def _deeper_than(depth: int, value: object) -> bool:
-    items = list(value.values()) if isinstance(value, dict) else value
-    if not isinstance(items, list):
-        return False
-    return depth == 0 or any(_deeper_than(depth - 1, item) for item in items)

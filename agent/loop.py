@@ -22,8 +22,9 @@ from agent.state import AgentState
 from agent.stops import Asking, Failed, Phase, Stopped
 from agent.tools.base import Observation, OutsideTool, SandboxTool, ToolError, capped
 from agent.toolset import ToolSet
-from agent.waiting import in_background, raise_if, result_of
+from agent.waiting import in_background, result_of
 from agent.workspace import ResumableWorkspace
+from sandbox.errors import raise_if
 
 WARN_AFTER_REPEATS = 3
 STOP_AFTER_REPEATS = 8

@@ -23,7 +23,8 @@ from agent.providers.options import names_a_model, secrets_in
 from agent.providers.parameters import parameters, portable, uses_responses_api
 from agent.providers.replies import read_reply
 from agent.providers.traits import Traits
-from agent.waiting import in_background, pause, result_of
+from agent.waiting import in_background, result_of
+from sandbox.errors import raise_if
 
 RETRY_DELAYS = (1.0, 2.0, 4.0, 8.0, 16.0, 30.0)
 CALL_SECONDS = 600
@@ -129,7 +130,8 @@ class LiteLLMModel:
                 delay = retry_after(outcome) or delay * random.uniform(0.75, 1.25)
                 if time.monotonic() + delay >= deadline:
                     raise error
-                pause(delay, cancelled)
+                cancelled.wait(delay)
+                raise_if(cancelled)
             else:
                 raise error
 

@@ -88,6 +88,6 @@ class ToolsPolicy(Section):
 
 
 class AgentPolicy(Section):
-    permissions: Permissions = Permissions()
-    budget: Budget = Budget()
-    tools: ToolsPolicy = ToolsPolicy()
+    permissions: Permissions = Field(default=Permissions(), description="What the agent may do.")
+    budget: Budget = Field(default=Budget(), description="What the agent may spend.")
+    tools: ToolsPolicy = Field(default=ToolsPolicy(), description="What the agent may reach.")

@@ -11,12 +11,11 @@ import yaml
 from agent.checkout import Checkout
 from agent.invisible_text import visible_text
 from agent.secret_files import secret_files, secret_values
-from sandbox.checkpoint import Entry
+from sandbox.checkpoint import SYMLINK, Entry
 
 MAX_DOCUMENT_BYTES = 200_000
 MAX_INSTRUCTIONS = 20_000
 MAX_SKILLS = 40
-_SYMLINK = "120000"
 _FRONT_MATTER = re.compile(r"\A---\n(.*?)\n---(?:\n|\Z)", re.DOTALL)
 _NOT_OURS = re.compile(r"(^|/)(node_modules|vendor|third_party|fixtures|testdata)/")
 
@@ -76,7 +75,7 @@ class Repository:
     def text(self, path: str) -> str | None:
         """A file of the base commit. One symbolic link is followed, as CLAUDE.md often is one."""
         entry = self.files.get(path)
-        if entry and entry.mode == _SYMLINK:
+        if entry and entry.mode == SYMLINK:
             target = self._checkpoint.blob(entry.sha).decode(errors="replace")
             path = posixpath.normpath(posixpath.join(posixpath.dirname(path), target))
             entry = self.files.get(path)

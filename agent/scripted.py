@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from threading import Event
 
 from agent.chat import ModelRefused, RawCall, Reply, Request, Usage
-from agent.waiting import raise_if
+from sandbox.errors import raise_if
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from concurrent.futures import Future, wait
 from threading import Event, Thread
 from typing import TypeVar
 
-from sandbox.errors import Cancelled
+from sandbox.errors import raise_if
 
 T = TypeVar("T")
 
@@ -33,13 +33,3 @@ def result_of(future: Future[T], cancelled: Event, deadline: float = math.inf) -
         if time.monotonic() >= deadline:
             raise TimeoutError
     return future.result()
-
-
-def pause(seconds: float, cancelled: Event) -> None:
-    cancelled.wait(seconds)
-    raise_if(cancelled)
-
-
-def raise_if(cancelled: Event) -> None:
-    if cancelled.is_set():
-        raise Cancelled("The run was cancelled.")

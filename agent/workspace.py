@@ -6,7 +6,7 @@ import time
 import zlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 from agent.calls import Call
 from agent.journal import JSON
@@ -86,10 +86,8 @@ class ResumableWorkspace:
             self.save_if_possible()
 
     def save_if_possible(self) -> None:
-        try:
+        with suppress(CannotSave):  # the calls stay in the journal, to be replayed
             self.save()
-        except CannotSave:
-            return  # the calls stay in the journal, to be replayed
 
     def save(self) -> None:
         if not self._state.files.unsaved:

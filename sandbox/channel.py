@@ -12,7 +12,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import IO
 
-from sandbox.errors import Cancelled, ContainerLost, SandboxError
+from sandbox.errors import ContainerLost, SandboxError, raise_if
 from sandbox.limits import MAX_OUTPUT_BYTES
 from sandbox.output import Output
 
@@ -155,7 +155,6 @@ class Channel:
         return True
 
     def _check(self) -> None:
-        if self._cancelled.is_set():
-            raise Cancelled("The run was cancelled.")
+        raise_if(self._cancelled)
         if time.monotonic() > self._deadline:
             raise ContainerLost("The container stopped answering.")

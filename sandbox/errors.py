@@ -1,5 +1,7 @@
 """The sandbox's errors. Each class says whether the host, the project or a limit is the cause."""
 
+from threading import Event
+
 
 class SandboxError(Exception):
     """The base class. Its message can be shown to a user."""
@@ -51,3 +53,8 @@ class FetchFailed(GitError):
 
 class PatchDoesNotApply(GitError):
     """`git apply` refused a patch. The message names the file."""
+
+
+def raise_if(cancelled: Event) -> None:
+    if cancelled.is_set():
+        raise Cancelled("The run was cancelled.")

@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 
 from sandbox.checkpoint import Checkpoint, File
 from sandbox.clone import send_clone
-from sandbox.errors import Cancelled, SetupFailed
+from sandbox.errors import SetupFailed, raise_if
 from sandbox.images import ENVIRONMENT_LABEL, ENVIRONMENTS, Image, check_name, check_origin
 from sandbox.install import check_image, forget_logins, freeze, install
 from sandbox.limits import Limits
@@ -56,8 +56,7 @@ class Docker:
         with self._lock:
             turn = self._builds.setdefault(name, threading.Semaphore())
         while not turn.acquire(timeout=0.2):
-            if cancelled.is_set():
-                raise Cancelled("The run was cancelled.")
+            raise_if(cancelled)
         try:
             yield
         finally:

@@ -1,8 +1,15 @@
 """Small pieces of English, and ways to shorten text."""
 
+from collections.abc import Sequence
+
 
 def plural(count: int, noun: str, several: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else several or noun + 's'}"
+
+
+def some(names: Sequence[str], limit: int) -> str:
+    more = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + more
 
 
 def duration(seconds: float) -> str:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from app.evaluation.cases import Problem
+from templates.wording import some
 from verifier.checks.executor import CheckExecutor
 from verifier.checks.four_trees.reruns import find_flaky
 from verifier.checks.four_trees.trees import mix
@@ -30,7 +31,7 @@ def judge(problem: Problem, verifier: Verifier, tree: str, *, new_setup: bool) -
     executor, options = verifier.executor(), _run_options(problem)
     reference = executor.run_tests(problem.solution, options) if problem.solution else None
     if reference and (failing := _not_passing(reference, problem.fail_to_pass)):
-        cause = f"The case's own fix does not pass {_some(failing)} in this environment."
+        cause = f"The case's own fix does not pass {some(failing, 3)} in this environment."
         return Judgement("not_run", f"{cause} {last_words(reference.log)}".strip())
 
     if new_setup:
@@ -41,12 +42,12 @@ def judge(problem: Problem, verifier: Verifier, tree: str, *, new_setup: bool) -
     if run.planted == "passed":
         return Judgement("failed", "A test that was planted to fail passed.")
     if failing := _not_passing(run, problem.fail_to_pass):
-        return Judgement("failed", f"Not passing: {_some(failing)}.")
+        return Judgement("failed", f"Not passing: {some(failing, 3)}.")
     broken = _broken(problem, reference, run)
     failures = [test for test in broken.values() if test and test.failed]
     flaky = find_flaky(executor, tree, run, failures, waves=1)
     if names := [name for name, test in broken.items() if not (test and test.id in flaky)]:
-        return Judgement("failed", f"Broken: {_some(names)}.")
+        return Judgement("failed", f"Broken: {some(names, 3)}.")
     return Judgement("passed")
 
 
@@ -102,7 +103,3 @@ def _under_hidden_tests(
     files = {change.path: checkpoint.entries(tree).get(change.path) for change in fixed}
     files |= {change.path: change.new for change in checkpoint.changes(base, problem.tests)}
     return checkpoint.overlay(trees.old_tests or tree, files)
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")

@@ -19,6 +19,7 @@ import urllib.request
 from pathlib import Path, PurePosixPath
 
 from app.errors import ExplainedError
+from app.local.records import write_whole
 from sandbox.checkpoint import EXECUTABLE, REGULAR, File
 
 
@@ -39,9 +40,7 @@ def release_files(
     if (actual := hashlib.sha256(data).hexdigest()) != sha256:
         raise BadRelease(f"The sha256 of {package} {version} is {actual}, not {sha256}.")
     cache.mkdir(parents=True, exist_ok=True)
-    partial = cached.with_name(f"{cached.name}.{os.getpid()}.part")
-    partial.write_bytes(data)
-    partial.replace(cached)
+    write_whole(cached, data)
     return _unpack(data)
 
 

@@ -10,7 +10,7 @@ from app.github_host.base_branch import in_history
 from app.github_host.preflight import Preflight
 from app.github_host.publisher import Publisher
 from app.github_host.status import StatusComment, page_of
-from app.runs.host import Records, evidence_name, patch_name
+from app.runs.host import Records
 from app.runs.run import Place, Run
 from app.services.mirrors import Mirrors
 from app.services.policies import Policies
@@ -87,8 +87,7 @@ class GitHubHost:
 
     def report(self, run: Run) -> None:
         assert run.ending is not None
-        stored = self._records.kept(evidence_name(run))
-        evidence = Evidence.model_validate_json(stored) if stored else None
+        evidence = self._records.evidence(run)
         self._status.show_now(run)
         self._answer_threads(run)
         unpublished = run.tree not in ("", run.head_tree) and run.ending.outcome != "fixed"
@@ -118,7 +117,7 @@ class GitHubHost:
 
     def _patch(self, run: Run) -> str:
         """The patch to show in a comment. Empty unless it fits, and would apply when copied."""
-        patch = self._records.kept(patch_name(run.tree)) or b""
+        patch = self._records.patch(run)
         if len(patch) > _INLINE_PATCH_BYTES or b"\r" in patch or b"\0" in patch:
             return ""
         base_head = self._repository.branch_head(run.base_branch)

@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from app.errors import ExplainedError
 from app.local.repository import LocalRepository, run_git
 from sandbox.checkpoint import EXECUTABLE, SUBMODULE, SYMLINK, Change
+from templates.wording import some
 
 # Settings under which an index of our own would write to .git, run hooks or overlook edits.
 _PLAIN_INDEX = (
@@ -37,11 +38,11 @@ def check_applies(repository: LocalRepository, tree: str) -> None:
     changes = checkpoint.changes(repository.head, tree)
     entries = [entry for change in changes for entry in (change.old, change.new) if entry]
     if submodules := {entry.path for entry in entries if entry.mode == SUBMODULE}:
-        raise CannotApply(f"The change touches a submodule: {_listed(submodules)}.")
+        raise CannotApply(f"The change touches a submodule: {some(sorted(submodules), 5)}.")
     if edited := _edited(repository, changes):
-        raise CannotApply(f"There are uncommitted changes in {_listed(edited)}.")
-    if obstacles := _in_the_way(root, changes):
-        raise CannotApply(f"An untracked or ignored file is in the way: {_listed(obstacles)}.")
+        raise CannotApply(f"There are uncommitted changes in {some(sorted(edited), 5)}.")
+    if others := _in_the_way(root, changes):
+        raise CannotApply(f"An untracked or ignored file is in the way: {some(sorted(others), 5)}.")
 
 
 def apply_change(repository: LocalRepository, tree: str) -> None:
@@ -154,8 +155,3 @@ def _git(root: Path, *arguments: str, stdin: str = "", env: Mapping[str, str] | 
     if done.returncode:
         raise CannotApply(f"git {arguments[0]} failed: {os.fsdecode(done.stderr).strip()}")
     return os.fsdecode(done.stdout)
-
-
-def _listed(paths: set[str]) -> str:
-    more = f" and {len(paths) - 5} more" if len(paths) > 5 else ""
-    return ", ".join(sorted(paths)[:5]) + more

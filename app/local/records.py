@@ -1,20 +1,19 @@
 """A run's records as plain files in one directory."""
 
 import json
+import os
 import threading
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
 from agent.journal import JSON, Entry
-from app.runs.host import evidence_name, patch_name
-from app.runs.run import Run
-from verifier.evidence.document import Evidence
+from app.runs.host import Records
 
 TRACE = "trace.jsonl"
 
 
-class DirectoryRecords:
+class DirectoryRecords(Records):
     """Stores a run's records, and calls `watch` with each entry once it is on disk."""
 
     def __init__(self, directory: Path, watch: Callable[[Entry], None] = lambda _: None) -> None:
@@ -45,16 +44,9 @@ class DirectoryRecords:
         path = self.directory / name
         return path.read_bytes() if path.exists() else None
 
-    def patch(self, run: Run) -> bytes:
-        return self.kept(patch_name(run.tree)) or b""
-
-    def evidence(self, run: Run) -> Evidence | None:
-        stored = self.kept(evidence_name(run))
-        return Evidence.model_validate_json(stored) if stored else None
-
 
 def write_whole(path: Path, data: bytes) -> None:
     """Write a file atomically: an interruption leaves the old content or the new."""
-    partial = path.with_name(f"{path.name}.part")
+    partial = path.with_name(f"{path.name}.{os.getpid()}.part")
     partial.write_bytes(data)
     partial.replace(path)

@@ -13,6 +13,7 @@ from app.local.input_files import load_config
 from app.local.terminal import say
 from app.policy import Policy, read_policy
 from sandbox.checkpoint import Checkpoint
+from templates.wording import some
 
 # Set when we are started from a git hook, and they would point git at another repository.
 _GIT_LOCATIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
@@ -37,17 +38,13 @@ class LocalRepository:
             return self.commit(base)
         raise CommandError(f"HEAD and {revision} have no common history.{self._shallow_hint()}")
 
-    def uncommitted(self, *ignoring: Path | None) -> list[str]:
-        """Files that differ from HEAD or are untracked, apart from the command's own inputs."""
+    def mention_uncommitted(self, *ignoring: Path | None) -> None:
+        """Name the changed and untracked files, apart from the command's own inputs."""
         status = _git(self.root, "status", "--porcelain", "-z", "--no-renames", "-uall") or ""
         inputs = {path.resolve() for path in ignoring if path}
         names = (record[3:] for record in status.split("\0") if record)
-        return [name for name in names if self.root / name not in inputs]
-
-    def mention_uncommitted(self, *ignoring: Path | None) -> None:
-        if names := self.uncommitted(*ignoring):
-            more = f" and {len(names) - 3} more" if len(names) > 3 else ""
-            say(f"Uncommitted work is left out: {', '.join(names[:3])}{more}.")
+        if left_out := [name for name in names if self.root / name not in inputs]:
+            say(f"Uncommitted work is left out: {some(left_out, 3)}.")
 
     def policy(self, config: Path | None, commit: str | None = None) -> Policy:
         """`--config` if given; otherwise the policy committed at `commit`, or at HEAD."""

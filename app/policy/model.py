@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from agent.policy import AgentPolicy, Budget, Permissions, ToolsPolicy
+from agent.policy import AgentPolicy
 from verifier.policy import Section, VerifierPolicy
 
 
@@ -38,9 +38,6 @@ class CiPolicy(Section):
 class Policy(AgentPolicy, VerifierPolicy):
     """Proofpatch's policy for one repository, kept in .github/proofpatch.yml."""
 
-    permissions: Permissions = Field(default=Permissions(), description="What the agent may do.")
-    budget: Budget = Field(default=Budget(), description="What the agent may spend.")
-    tools: ToolsPolicy = Field(default=ToolsPolicy(), description="What the agent may reach.")
     approval: ApprovalPolicy = Field(default=ApprovalPolicy(), description="When people decide.")
     ci: CiPolicy = Field(default=CiPolicy(), description="The repository's own CI.")
     label: str = Field(

@@ -37,6 +37,13 @@ class Records(Journal, Protocol):
 
     def kept(self, name: str) -> bytes | None: ...
 
+    def patch(self, run: Run) -> bytes:
+        return self.kept(patch_name(run.tree)) or b""
+
+    def evidence(self, run: Run) -> Evidence | None:
+        stored = self.kept(evidence_name(run))
+        return Evidence.model_validate_json(stored) if stored else None
+
 
 def patch_name(tree: str) -> str:
     return f"{tree}.patch"

@@ -1,7 +1,7 @@
 """The one pipeline behind serve, demo and fix. Each stage can be run again after a crash."""
 
-import threading
 from collections.abc import Callable
+from concurrent.futures import wait
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import NoReturn, Self
@@ -13,6 +13,7 @@ from agent.prompts import untrusted
 from agent.reviewer import review
 from agent.stops import Finished, Planned
 from agent.task import TaskRefused, Thread, revision_request
+from agent.waiting import in_background
 from app.policy import PolicyError
 from app.runs import rules
 from app.runs.host import Host, Records, bundle_name, evidence_name, patch_name
@@ -181,7 +182,7 @@ class Pipeline:
             self._records.keep(evidence_name(run), evidence.model_dump_json().encode())
         evidence = self._evidence(run)
         if key := self._resources.signing_key:
-            self._records.keep(bundle_name(run), sign(evidence, self._patch(run), key))
+            self._records.keep(bundle_name(run), sign(evidence, self._records.patch(run), key))
         self._records.append("run.verdict", {"tree": run.tree, "verdict": evidence.verdict})
         return rules.judged(run, evidence)
 
@@ -277,15 +278,8 @@ class Pipeline:
 
     def _start_baseline(self, run: Run) -> None:
         """The base's tests run while the agent plans. The work stage waits for them."""
-        verifier = self._verifier(run)
-
-        def compute() -> None:
-            with suppress(Exception):  # the work stage asks again, and meets the same failure
-                verifier.baseline()
-
-        thread = threading.Thread(target=compute, name=f"baseline-{run.id}")
-        thread.start()
-        self._open.callback(thread.join)
+        # A failure is dropped here, since the work stage asks again and meets the same one.
+        self._open.callback(wait, [in_background(self._verifier(run).baseline)])
 
     def _keeping_patch(self, run: Run) -> Run:
         if run.tree and self._records.kept(patch_name(run.tree)) is None:
@@ -298,7 +292,7 @@ class Pipeline:
         checkpoint = self._host.checkpoint(run)
         if checkpoint.has(run.tree):
             return run.tree
-        if checkpoint.apply(run.base_commit, self._patch(run)) != run.tree:
+        if checkpoint.apply(run.base_commit, self._records.patch(run)) != run.tree:
             raise PatchDoesNotApply(
                 "The stored patch does not give the tree that it was made from."
             )
@@ -312,9 +306,6 @@ class Pipeline:
     def _screening(self, run: Run) -> Screening:
         tree = self._candidate(run)
         return Screening(self._host.checkpoint(run), run.base_commit, tree, run.policy)
-
-    def _patch(self, run: Run) -> bytes:
-        return self._records.kept(patch_name(run.tree)) or b""
 
     def _evidence(self, run: Run) -> Evidence:
         return Evidence.model_validate_json(self._records.kept(evidence_name(run)) or b"")

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Any
 
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, WorkflowStatus, error
@@ -95,7 +96,6 @@ class Queue:
     def add_events(self, connection: sa.Connection, repository_id: int, delay: float = 0) -> None:
         """Queue a job that handles a repository's events. It exists if the transaction commits."""
         self._add(connection, _EVENTS, "handle_events", None, repository_id, delay, repository_id)
-        self._wake_soon(_EVENTS)
 
     def add_run(
         self,
@@ -107,12 +107,10 @@ class Queue:
     ) -> None:
         job_id = _job_id(run_id, turn)
         self._add(connection, _RUNS, "drive_run", job_id, repository_id, delay, run_id, turn)
-        self._wake_soon(_RUNS)
 
     def add_ending(self, connection: sa.Connection, run_id: str, turn: int) -> None:
         """Queue a run that only has to post its ending, and so need not wait for a run slot."""
         self._add(connection, _ENDINGS, "drive_run", _job_id(run_id, turn), None, 0, run_id, turn)
-        self._wake_soon(_ENDINGS)
 
     def live_jobs(self) -> LiveJobs:
         jobs = self._jobs("DELAYED", "ENQUEUED", "PENDING")
@@ -139,18 +137,12 @@ class Queue:
 
     def forget_finished(self, older_than: float) -> None:
         before = datetime.fromtimestamp(time.time() - older_than, UTC).isoformat()
-        while jobs := self._client.list_workflows(
-            status=["SUCCESS", "ERROR", "CANCELLED"],
-            end_time=before,
-            limit=500,
-            load_input=False,
-            load_output=False,
-        ):
+        while jobs := self._jobs("SUCCESS", "ERROR", "CANCELLED", end_time=before, limit=500):
             self._client.delete_workflows([job.workflow_id for job in jobs])
 
-    def _jobs(self, *statuses: str) -> list[WorkflowStatus]:
+    def _jobs(self, *statuses: str, **filters: Any) -> list[WorkflowStatus]:
         return self._client.list_workflows(
-            status=list(statuses), load_input=False, load_output=False
+            status=list(statuses), load_input=False, load_output=False, **filters
         )
 
     def _perform(self, name: str, work: Callable[..., None], *arguments: object) -> None:
@@ -206,6 +198,7 @@ class Queue:
         if delay:
             options["delay_seconds"] = delay
         self._client.enqueue_in_transaction(connection, options, *arguments)
+        self._wake_soon(queue)
 
     def _wake_soon(self, queue: str) -> None:
         """Wake the queue before its next poll, after a delay that lets the caller commit."""

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from agent.budget import spending
 from agent.journal import JSON, Entry, storable
-from app.runs.host import evidence_name
+from app.runs.host import Records, evidence_name
 from app.runs.run import Run
 from app.store import leases
 from app.store.database import Database, insert_new
@@ -43,7 +43,7 @@ def read_evidence(connection: sa.Connection, run: Run) -> Evidence | None:
     return Evidence.model_validate_json(data) if data else None
 
 
-class StoredRecords:
+class StoredRecords(Records):
     """A run's journal and documents, for the worker that holds its lease. Thread-safe."""
 
     def __init__(self, database: Database, lease: leases.Lease) -> None:

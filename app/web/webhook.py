@@ -12,6 +12,7 @@ import structlog
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 
+from agent.journal import is_deeper
 from app.github.commands import may_hold_command
 from app.github.events import CommentCreated, Event, InstallationRemoved, parse_event
 from app.services.outages import DATABASE_OUTAGES
@@ -103,23 +104,9 @@ def parse_body(body: bytes) -> object:
     except RecursionError:
         payload = None
     else:
-        if not _is_deeper(payload, MAX_DEPTH):
+        if not is_deeper(payload, MAX_DEPTH):
             return payload
     raise Unparsable(f"The body is nested more than {MAX_DEPTH} levels deep.")
-
-
-def _is_deeper(value: object, limit: int) -> bool:
-    level = [value]
-    for _ in range(limit + 1):
-        containers = [each for each in level if isinstance(each, (dict, list))]
-        if not containers:
-            return False
-        level = [
-            item
-            for each in containers
-            for item in (each.values() if isinstance(each, dict) else each)
-        ]
-    return True
 
 
 async def _read_body(request: Request) -> bytes | None:

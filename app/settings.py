@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -141,6 +142,12 @@ class Settings(BaseSettings):
     def serves(self, repository: str) -> bool:
         owner = repository.partition("/")[0].lower()
         return not self.allowed_owners or owner in self.allowed_owners
+
+
+def load_settings_without(names: Iterable[str]) -> Settings:
+    """Load the settings, with these at their defaults whatever the environment says."""
+    fields = Settings.model_fields
+    return load_settings(**{n: fields[n].get_default(call_default_factory=True) for n in names})
 
 
 def load_settings(**overrides: Any) -> Settings:

@@ -57,7 +57,7 @@ def start_demo_server(
     """Start a server with the environment's settings, except those of a real App or its data."""
     listener = listen("127.0.0.1", 0)
     url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-    hub.webhook_url = f"{url}/webhook"
+    hub.app.webhook_url = f"{url}/webhook"
     throw_away = {
         "app_id": str(hub.app_id),
         "private_key": hub.private_key,

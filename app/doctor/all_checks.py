@@ -10,7 +10,7 @@ from typing import NamedTuple
 from app.doctor import containers, github, model, storage
 from app.doctor.check import Check, attempt, skipped
 from app.keys import signing_key
-from app.settings import PREFIX, BadSettings, Settings, load_settings
+from app.settings import PREFIX, BadSettings, Settings, load_settings, load_settings_without
 
 PATIENCE_SECONDS = 90
 
@@ -50,9 +50,7 @@ def _usable_settings() -> tuple[Settings, set[str]]:
         return load_settings(), set()
     except BadSettings as error:
         wrong = {name.lower() for name in re.findall(rf"{PREFIX}(\w+):", str(error))}
-    fields = Settings.model_fields
-    defaults = {name: fields[name].get_default(call_default_factory=True) for name in wrong}
-    return load_settings(**defaults), wrong
+    return load_settings_without(wrong), wrong
 
 
 def _settings() -> str:

@@ -1,7 +1,7 @@
 """Checks the GitHub App's credentials, permissions, events, installations and webhook."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -150,7 +150,7 @@ class _App:
         from app.github.app import GitHubApp
 
         github = GitHubApp(app_id, key, self._settings.api_url, timeout=10, retry_delays=())
-        return self._stack.enter_context(github)
+        return self._stack.enter_context(closing(github))
 
     @cached_property
     def _identity(self) -> "Identity":

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Self
+from typing import Any
 
 import httpx
 import jwt
@@ -80,12 +80,6 @@ class GitHubApp:
         self._throttles: dict[int, Throttle] = {}
         self._repositories: dict[tuple[int, int], Repository] = {}
         self._bot_login: str | None = None
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def close(self) -> None:
         self._connection.close()

@@ -21,10 +21,8 @@ _REMEMBERED_COMMENTS = 256
 class Issue:
     title: str
     body: str
-    author: str
     state: str  # open or closed
     labels: tuple[str, ...]
-    is_pull: bool
     locked: bool
 
 
@@ -51,10 +49,8 @@ class IssueApi(ApiGroup):
         return Issue(
             title=clean(found["title"]),
             body=clean(found.get("body")),
-            author=login_of(found["user"]),
             state=found["state"],
             labels=tuple(label["name"] for label in found["labels"]),
-            is_pull="pull_request" in found,
             locked=found["locked"],
         )
 

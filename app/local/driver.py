@@ -1,7 +1,7 @@
 """Drives one run to its end in this process. However it ends, its records are kept."""
 
 import traceback
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from threading import Event
 
@@ -51,7 +51,7 @@ def drive(
     cancelled = Event()
     sandboxes = replace(resources.sandboxes, scope=scope, run=run.id, cancelled=cancelled)
     interrupted = False
-    with Pipeline(host, records, replace(resources, sandboxes=sandboxes)) as pipeline:
+    with closing(Pipeline(host, records, replace(resources, sandboxes=sandboxes))) as pipeline:
         try:
             with interruptible(cancelled):
                 while run.ending is None:

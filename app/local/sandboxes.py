@@ -10,7 +10,7 @@ from app.local.repository import LocalRepository
 from app.local.terminal import say
 from app.policy import Policy
 from app.runs.from_settings import configured_sandboxes
-from app.settings import Settings, load_settings
+from app.settings import Settings, load_settings_without
 from sandbox.sandboxes import Sandboxes
 from verifier.checks.baseline import DirectoryBaselines
 from verifier.projects.project import Project
@@ -22,20 +22,12 @@ _SANDBOX_SETTINGS = ("allowed_images", "container_", "workspace_")
 @contextmanager
 def open_sandboxes(repository: LocalRepository) -> Iterator[Sandboxes]:
     """Sandboxes that report on stderr and stop at Ctrl-C. Docker is reached on first use."""
-    configured = configured_sandboxes(_sandbox_settings())
+    # Only the sandbox's settings are read, so that a mistake in another does not stop a command.
+    unused = (name for name in Settings.model_fields if not name.startswith(_SANDBOX_SETTINGS))
+    configured = configured_sandboxes(load_settings_without(unused))
     sandboxes = replace(configured, host_network=True, progress=say, scope=repository.scope)
     with interruptible(sandboxes.cancelled):
         yield sandboxes
-
-
-def _sandbox_settings() -> Settings:
-    """Load only the sandbox's settings, so that a mistake in another does not stop a command."""
-    unused = {
-        name: field.get_default(call_default_factory=True)
-        for name, field in Settings.model_fields.items()
-        if not name.startswith(_SANDBOX_SETTINGS)
-    }
-    return load_settings(**unused)
 
 
 def open_verifier(

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import wait
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from typing import NoReturn, Self
+from typing import NoReturn
 
 from agent.checkout import Checkout
 from agent.fixer import FIXER
@@ -55,12 +55,6 @@ class Pipeline:
         self._cached_project: Project | None = None
         self._cached_verifier: Verifier | None = None
         self._cached_agent: Agent[Planned | Finished] | None = None
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def close(self) -> None:
         """Stop the work in the background, and remove the run's containers."""

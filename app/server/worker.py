@@ -94,9 +94,10 @@ class Worker:
             )
             self._save(lease, run)
         records, stop = StoredRecords(self.database, lease), self.active[lease]
+        label = container_label(lease)
         with (
             closing(self.open_host(records, run.place, stop)) as host,
-            Pipeline(host, records, self.resources(run, container_label(lease), stop)) as pipeline,
+            closing(Pipeline(host, records, self.resources(run, label, stop))) as pipeline,
         ):
             while run.stage != "done" and not self.draining.is_set():
                 if cancel_reason and pipeline.may_cancel(run):

@@ -162,8 +162,8 @@ class Deployment:
         """
         number = len(self.servers)
         port = self._cleanup.enter_context(reserved_port()).getsockname()[1]
-        if not self.hub.webhook_url and settings.get("role") != "worker":
-            self.hub.webhook_url = f"http://127.0.0.1:{port}/webhook"
+        if not self.hub.app.webhook_url and settings.get("role") != "worker":
+            self.hub.app.webhook_url = f"http://127.0.0.1:{port}/webhook"
         settings = {
             "app_id": self.hub.app_id,
             "private_key": self.hub.private_key,
@@ -264,7 +264,7 @@ class Deployment:
                 server.kill()
         if isinstance(self.model.script, Held):
             self.model.script.release()
-        self.model.script, self.hub.webhook_url = fixes, None
+        self.model.script, self.hub.app.webhook_url = fixes, None
         self.model.requests.clear()
         self.hub.faults.clear()
         self.hub.on_request()

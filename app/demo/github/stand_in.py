@@ -86,14 +86,6 @@ class StandIn:
         if crashes := self._server.crashes:
             raise RuntimeError("The stand-in or a request hook failed.") from crashes[0]
 
-    @property
-    def webhook_url(self) -> str | None:
-        return self.app.webhook_url
-
-    @webhook_url.setter
-    def webhook_url(self, url: str | None) -> None:
-        self.app.webhook_url = url
-
     def create_repository(
         self,
         name: str = "acme/widgets",

@@ -35,7 +35,7 @@ def hub(configure):
     with StandIn() as hub:
         hub.create_repository()
         hub.webhooks.flush()
-        hub.webhook_url = f"{ADDRESS}/webhook"
+        hub.app.webhook_url = f"{ADDRESS}/webhook"
         configure(app_id=hub.app_id, private_key=hub.private_key, github_url=hub.url)
         configure(webhook_secret=hub.webhook_secret, public_url=ADDRESS)
         yield hub
@@ -132,7 +132,7 @@ def test_an_unknown_runtime_fails_the_isolation_check(configure, sandboxes):
 def test_faults_in_the_apps_settings_are_all_found_at_once(hub, configure):
     hub.app.permissions["contents"] = "read"
     hub.app.events.remove("issue_comment")
-    hub.webhook_url = "https://old.example/webhook?token=hidden"
+    hub.app.webhook_url = "https://old.example/webhook?token=hidden"
     configure(webhook_secret="", allowed_owners="others")
     assert failures(check_github) == {
         "permissions": "The App lacks contents (write).",
@@ -173,7 +173,7 @@ def test_refused_deliveries_point_at_their_cause(hub, configure, status, check):
 
     with HTTPServer(("127.0.0.1", 0), Refusing) as server:
         configure(public_url=f"http://127.0.0.1:{server.server_port}")
-        hub.webhook_url = f"http://127.0.0.1:{server.server_port}/webhook"
+        hub.app.webhook_url = f"http://127.0.0.1:{server.server_port}/webhook"
         hub.create_repository("acme/other").open_issue("A title", "A body")
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         hub.webhooks.flush()

@@ -41,7 +41,7 @@ def inbox(hub):
 
     with HTTPServer(("127.0.0.1", 0), Receiver) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        hub.webhook_url = f"http://127.0.0.1:{server.server_port}/webhook"
+        hub.app.webhook_url = f"http://127.0.0.1:{server.server_port}/webhook"
         yield received
         server.shutdown()
 
@@ -51,7 +51,10 @@ def test_the_app_describes_itself(hub, github, hosted, owner, inbox):
     assert (identity.bot_login, identity.events) == ("proofpatch[bot]", EVENTS)
     assert identity.permissions == PERMISSIONS
     assert [(i.id, i.account) for i in github.installations()] == [(hosted.installation_id, owner)]
-    assert (github.hook_config().url, github.hook_config().has_secret) == (hub.webhook_url, True)
+    assert (github.hook_config().url, github.hook_config().has_secret) == (
+        hub.app.webhook_url,
+        True,
+    )
 
 
 def test_missed_webhooks_are_listed_until_they_are_redelivered(hub, github, hosted, inbox):

@@ -3,6 +3,7 @@
 import copy
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 from hypothesis import given, settings
@@ -25,7 +26,7 @@ def webhooks(running_hub):
     hosted.edit_comment(hosted.comment(issue, "/agent fix\0\ud800"), "/agent cancel")
     hosted.label(issue, "agent")
     sha = hosted.push("fix", {"a": "c"})
-    with GitHubApp(hub.app_id, hub.private_key, hub.api_url, 0) as app:
+    with closing(GitHubApp(hub.app_id, hub.private_key, hub.api_url, 0)) as app:
         repo = app.repository(hosted.installation_id, hosted.id)
         pull = repo.open_pull("fix", "main", "Fix", "Closes #1").number
         repo.put_comment(pull, "status", "Done")

@@ -48,7 +48,7 @@ def test_a_refused_connection_is_an_outage(hub):
         unanswered.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{unanswered.getsockname()[1]}"
         app = GitHubApp(hub.app_id, hub.private_key, url, retry_delays=())
-        with app, pytest.raises(GitHubUnavailable, match="ConnectError"):
+        with closing(app), pytest.raises(GitHubUnavailable, match="ConnectError"):
             app.identity()
 
 
@@ -200,5 +200,5 @@ def test_bad_credentials_name_their_cause(hub):
     with pytest.raises(GitHubError, match="PEM"):
         GitHubApp(hub.app_id, "not a key", hub.api_url)
     wrong = GitHubApp(hub.app_id + 1, hub.private_key, hub.api_url, retry_delays=())
-    with wrong, pytest.raises(GitHubUnavailable, match="401"):
+    with closing(wrong), pytest.raises(GitHubUnavailable, match="401"):
         wrong.identity()

@@ -21,7 +21,6 @@ def test_a_pull_is_opened_once_as_a_draft(hosted, repo, pull):
     assert len(repo.pull(pull.number).body.encode()) == 59_999
     repo.set_pull_body(pull.number, "")
     assert repo.pull(pull.number).body == ""
-    assert repo.issue(pull.number).is_pull
     assert len(hosted.pulls()) == 1
 
 

@@ -27,7 +27,7 @@ def test_web_processes_take_webhooks_before_any_worker_has_started(deployment, r
     webs = start_together(deployment.server(role="web"), deployment.server(role="web"))
     issue = deployment.ask(repository, "/agent help")
     [delivery] = deployment.deliveries(repository, issue)
-    deployment.hub.webhook_url = f"http://127.0.0.1:{webs[1].port}/webhook"
+    deployment.hub.app.webhook_url = f"http://127.0.0.1:{webs[1].port}/webhook"
     deployment.hub.webhooks.redeliver(delivery.webhook)
     assert deployment.answers(repository, issue) == [202, 200]
     assert [web.stop() for web in webs] == [0, 0]

@@ -35,10 +35,10 @@ def test_a_command_that_was_missed_is_asked_for_until_it_arrives(deployment, rep
     issue = deployment.ask(repository, "/agent help")
     hub.webhooks.flush()
     server = deployment.server()
-    address, hub.webhook_url = hub.webhook_url, None  # the first redelivery fails too
+    address, hub.app.webhook_url = hub.app.webhook_url, None  # the first redelivery fails too
     server.start()
     deployment.wait_for(lambda: deployment.answers(repository, issue)[:2] == [0, 0])
-    hub.webhook_url = address
+    hub.app.webhook_url = address
     deployment.wait_for(lambda: repository.bot_comments(issue))
     hub.webhooks.redeliver(deployment.deliveries(repository, issue)[0].webhook)
     assert deployment.answers(repository, issue)[-2:] == [202, 200]

@@ -51,9 +51,7 @@ class ImageStore(EngineClient):
         if cause:
             try:
                 login = _login_for(Reference.of(name).registry)
-            except (
-                Exception
-            ) as error:  # a credential helper is an external program and can fail anyhow
+            except Exception as error:  # a credential helper is a program, and can fail anyhow
                 cause += (
                     f" No login could be tried, since Docker's credential helper failed: {error}"
                 )

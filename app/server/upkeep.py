@@ -168,9 +168,7 @@ class Upkeep:
             if not leases.count_lost_job(connection, run_id, turn):
                 return
             _log.warning("run lost its job", run=run_id)
-            if (
-                crashes >= 2 * MAX_CRASHES
-            ):  # its jobs fail before a worker can end it with a comment
+            if crashes >= 2 * MAX_CRASHES:  # its jobs fail before any worker can end it
                 leases.abandon(connection, run_id)
             elif fresh := leases.next_turn(connection, run_id, ("queued", "running")):
                 self._queue.add_run(connection, repository_id, run_id, fresh)

@@ -3,11 +3,7 @@
 from urllib.parse import quote
 
 from app.demo.github.payloads.fields import EPOCH, each, id_of, ids, links
-from app.demo.github.state import (
-    GitHubState,
-    Installation,
-    Json,
-)
+from app.demo.github.state import GitHubState, Installation, Json
 
 _USER_LINKS = "avatar events followers following gists organizations received_events repos starred"
 

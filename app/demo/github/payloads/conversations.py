@@ -5,15 +5,7 @@ from urllib.parse import quote
 from app.demo.github.payloads.accounts import user
 from app.demo.github.payloads.fields import each, id_of, ids, links, timestamp
 from app.demo.github.payloads.repository import RepositoryPayloads
-from app.demo.github.state import (
-    Comment,
-    Issue,
-    Json,
-    Pull,
-    PullEvent,
-    Review,
-    ReviewComment,
-)
+from app.demo.github.state import Comment, Issue, Json, Pull, PullEvent, Review, ReviewComment
 
 _PULL_LINKS = "comments commits statuses html issue review_comments review_comment self"
 

@@ -3,9 +3,7 @@
 import zlib
 from datetime import datetime
 
-from app.demo.github.state import (
-    Json,
-)
+from app.demo.github.state import Json
 
 EPOCH = "2020-01-01T00:00:00Z"
 

@@ -6,11 +6,7 @@ from urllib.parse import quote
 from app.demo.github.git import Commit, Person
 from app.demo.github.payloads.accounts import user
 from app.demo.github.payloads.fields import EPOCH, each, id_of, ids, links, timestamp
-from app.demo.github.state import (
-    GitHubState,
-    Json,
-    Repo,
-)
+from app.demo.github.state import GitHubState, Json, Repo
 
 _REPOSITORY_LINKS = """archive assignees blobs branches collaborators comments commits compare
     contents contributors deployments downloads events forks git git_commits git_refs git_tags hooks

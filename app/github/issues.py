@@ -19,6 +19,7 @@ _REMEMBERED_COMMENTS = 256
 
 @dataclass(frozen=True)
 class Issue:
+    number: int
     title: str
     body: str
     state: str  # open or closed
@@ -47,6 +48,7 @@ class IssueApi(ApiGroup):
     def issue(self, number: int) -> Issue:
         found = self._session.call("GET", f"/issues/{number}")
         return Issue(
+            number=found["number"],
             title=clean(found["title"]),
             body=clean(found.get("body")),
             state=found["state"],

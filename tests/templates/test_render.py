@@ -4,6 +4,7 @@ from markdown_it import MarkdownIt
 
 import templates
 from templates import wording
+from templates.wording import some
 
 
 @pytest.fixture
@@ -85,3 +86,7 @@ def test_wording():
     durations = [wording.duration(seconds) for seconds in (0.04, 9.96, 59.6, 75, 3700)]
     assert durations == ["0.0 s", "10 s", "1 min 0 s", "1 min 15 s", "1 h 1 min"]
     assert [wording.plural(n, "test") for n in (0, 1, 2000)] == ["0 tests", "1 test", "2,000 tests"]
+
+
+def test_a_long_list_names_a_few_and_counts_the_rest():
+    assert [some(["a", "b", "c"], n) for n in (2, 3)] == ["a, b and 1 more", "a, b, c"]

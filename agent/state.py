@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Self
 
-from agent.budget import Spending
 from agent.calls import Call
 from agent.conversation import Conversation, Step
 from agent.journal import JSON, Entry
@@ -26,7 +25,6 @@ class AgentState:
     conversation: Conversation
     phase: Phase | None = None
     told: set[str] = field(default_factory=set)
-    spent: Spending = field(default_factory=Spending)  # by this role alone
     stop: JSON | None = None
     notices: set[str] = field(default_factory=set)
     repeats: int = 0  # steps in a row that brought nothing new
@@ -53,7 +51,6 @@ class AgentState:
         return self.patch_before_planning if self.phase == "plan" else self.files.patch
 
     def apply(self, kind: str, data: JSON) -> None:
-        self.spent = self.spent.after(kind, data)
         match kind:
             case "system":
                 self.conversation.system = data["text"]

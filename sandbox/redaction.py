@@ -14,15 +14,18 @@ _SECRET_SHAPE = re.compile(
     r"|(?<=[?& ]password=)[^\s&\"\\]+"
     r"|(?:(?<=Bearer )|(?<=Basic ))[\w.~+/=-]{16,}"
 )
-# It stops at a quote that ends a JSON string, so that a log line stays valid.
-_API_KEY = re.compile(r'(?<=key=)(?:\\[^&\s]|"(?![,:}\]])|[^&\s"])+|\bsk-[\w*-]{6,}')
+_API_KEY = re.compile(r"(?<=key=)[^&\s]+|\bsk-[\w*-]{6,}")
 
 
 def without_secrets(text: str, known: Iterable[str] = ()) -> str:
     """Hide the known values, the environment's secrets and whatever is shaped like a secret."""
     named = (value for name, value in os.environ.items() if _SECRET_NAME.search(name))
-    # API keys go last, or `key=` would take the first word of a private key and leave the rest.
-    return _API_KEY.sub("[hidden]", _SECRET_SHAPE.sub("[hidden]", hide(text, [*known, *named])))
+    return _SECRET_SHAPE.sub("[hidden]", hide(text, [*known, *named]))
+
+
+def without_api_keys(text: str, known: Iterable[str]) -> str:
+    """For a model provider's error. In a log, its wider net would also catch `sort(key=len)`."""
+    return _API_KEY.sub("[hidden]", without_secrets(text, known))
 
 
 def without_logins(text: str) -> str:

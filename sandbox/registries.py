@@ -40,8 +40,8 @@ class Registries:
         return [login for value in self.variables.values() for login in _USER_INFO.findall(value)]
 
     def settings(self, ca_path: str) -> dict[str, str]:
-        trust = dict.fromkeys(_CA_SETTINGS, ca_path) if self.ca_bundle else {}
-        return {**self.variables, **trust}
+        certificates = dict.fromkeys(_CA_SETTINGS, ca_path) if self.ca_bundle else {}
+        return {**self.variables, **certificates}
 
     def redact(self, log: str) -> str:
         for login in self.logins:

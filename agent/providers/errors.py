@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from agent.chat import ContextOverflow, ModelDeclined, ModelError, ModelRefused, ModelUnavailable
 from agent.providers.client import load_litellm
-from sandbox.redaction import without_secrets
+from sandbox.redaction import without_api_keys
 
 LONGEST_RETRY_AFTER = 60
 
@@ -54,7 +54,7 @@ class NotFound(ModelRefused):
 def explain(name: str, error: Exception, secrets: Iterable[str]) -> ModelError:
     litellm = load_litellm()
     status = getattr(error, "status_code", None) or 500
-    whole = without_secrets(f"{error}\n{_body(error)}", secrets)
+    whole = without_api_keys(f"{error}\n{_body(error)}", secrets)
     said = _gist(whole)
     if _google_sign_in_failed(error):
         return ModelRefused(

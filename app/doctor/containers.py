@@ -52,7 +52,7 @@ def look_inside(engine: Engine, profile: Profile) -> dict[str, str]:
     return {name: value for name, _, value in (line.partition(" ") for line in lines)}
 
 
-def gaps(seen: Mapping[str, str], limits: Limits, *, own_kernel: bool) -> list[str]:
+def missing_protections(seen: Mapping[str, str], limits: Limits, *, own_kernel: bool) -> list[str]:
     """The protections that a sandbox lacks. gVisor and the like apply some from outside it."""
 
     def within(name: str, limit: int) -> bool:
@@ -90,7 +90,7 @@ def _isolation(engine: Engine, settings: Settings) -> str:
     runtime = settings.container_runtime or engine.info.get("DefaultRuntime", "")
     own_kernel = runtime.startswith(("runsc", "kata"))
     seen = look_inside(engine, hardened(settings.limits))
-    if found := gaps(seen, settings.limits, own_kernel=own_kernel):
+    if found := missing_protections(seen, settings.limits, own_kernel=own_kernel):
         raise CheckFailed(
             f"A sandbox {', '.join(found)}.",
             "Use an engine with seccomp and the memory and pids cgroups. "

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from functools import partial
 
+from agent.budget import Spending
 from agent.calls import reply_entry
 from agent.chat import Model, ModelError, Request
 from agent.fixer import FIXER
@@ -59,6 +60,7 @@ class _TestConversation:
         self._name = name
         self._model = model
         self._state = AgentState.of((), FIXER.prompt("reminder"))
+        self._spent = Spending()
         self._deadline = time.monotonic() + _SECONDS
 
     def run(self) -> str:
@@ -76,7 +78,7 @@ class _TestConversation:
         unpriced = ", but has no known price, so budgets in dollars will not stop it"
         return (
             f"{self._name} calls tools through a result, a change of phase and masking"
-            f"{unpriced if state.spent.dollars is None else ''}."
+            f"{unpriced if self._spent.dollars is None else ''}."
         )
 
     def _tell(self, text: str, phase: Phase) -> None:
@@ -94,6 +96,8 @@ class _TestConversation:
                 f"{moment}: {self._name} answered without calling a tool.",
                 "Choose a model that supports tool calls.",
             )
-        state.apply("reply", reply_entry(reply, state.phase or "plan", 0, state.call_ids))
+        entry = reply_entry(reply, state.phase or "plan", 0, state.call_ids)
+        state.apply("reply", entry)
+        self._spent = self._spent.after("reply", entry)
         while state.pending:
             state.apply("result", {"output": output, "seconds": 0, "replay": False})

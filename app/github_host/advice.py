@@ -24,7 +24,7 @@ def cancelled(run: Run, reason: str) -> Run:
 
 
 def with_advice(run: Run) -> Run:
-    """The text is stored with the run, because the API and older workers read it from there."""
+    """Adds the advice for the ending's cause. The API and older workers read it from the run."""
     if run.ending and (advice := _FOR_CAUSE.get(run.ending.cause)):
         return run.but(ending=run.ending.but(advice=advice))
     return run

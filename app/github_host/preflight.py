@@ -122,7 +122,7 @@ class Preflight:
             tree=head_tree if run.kind == "verify" else "",
         )
         if run.kind != "fix" and known.ours and (commit := self._dropped_commit(run, pull)):
-            # Judged or revised as it stands, what was purged would count as part of the change.
+            # Otherwise a commit that was removed from the base would count as part of the change.
             return run.ended(
                 "cancelled",
                 f"The branch holds commit `{commit[:12]}`, which the base branch does not have.",

@@ -35,7 +35,7 @@ def revision(author: Run, pull: Pull, request: Request) -> Run:
 
 
 def carrying(author: Run, judged: Run, request: Request, pull: Pull | None = None) -> Run:
-    """Publish `judged`'s change again: in a new pull request, or on `pull`'s new base."""
+    """A run that publishes `judged`'s change again, in a new pull request or in `pull`."""
     place = _on(author.place, pull) if pull else author.place.but(thread=author.place.issue)
     return Run(
         place=place,

@@ -183,7 +183,7 @@ class OurPull:
 
     @cached_property
     def _runs_on_tree(self) -> list[Run]:
-        """The runs that judged the head's tree, or set out to."""
+        """The runs that have a verdict for the head's tree, or were started to verify it."""
         judging = (run for run in self._runs if run.verdict or run.kind == "verify")
         return [run for run in judging if run.tree == self.head_tree]
 

@@ -58,5 +58,5 @@ def bundle_name(run: Run) -> str:
 
 
 def _judged(run: Run) -> str:
-    """The name of what was judged. A moved run can have the same tree on a second base."""
+    """Names a run's evidence by its tree, and by its base too once the run has changed base."""
     return f"{run.tree}.{run.base_commit}" if run.moved_because else run.tree

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from sandbox.redaction import without_secrets
+from sandbox.redaction import without_api_keys, without_secrets
 
 SECRET = "abcdefghij" * 3
 TEXTS = [
@@ -11,10 +11,6 @@ TEXTS = [
     f"https://user:{SECRET}@host",
     f"?password={SECRET}",
     f"Bearer {SECRET}",
-    f"sk-{SECRET}",
-    f"https://host/?key={SECRET}",
-    f'api_key="{SECRET}"',
-    f"key=a\\{SECRET}\\",
     f'private_key="-----BEGIN PRIVATE KEY-----\n{SECRET}\n-----END PRIVATE KEY-----"',
 ]
 
@@ -33,3 +29,11 @@ def test_known_values_and_the_environments_are_hidden_unless_short(monkeypatch):
     hidden = without_secrets("from the environment, given value, short", ["given value", "short"])
 
     assert hidden == "[hidden], [hidden], short"
+
+
+@pytest.mark.parametrize(
+    "text", ["acme/sk-learn-tools", "sorted(x, key=len)", "https://host/?key=abc", "sk-abc123"]
+)
+def test_only_a_providers_error_loses_what_might_be_an_api_key(text):
+    assert without_secrets(text) == text
+    assert "[hidden]" in without_api_keys(text, [])

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from sandbox.checkpoint import SYMLINK
+from templates.wording import some
 from verifier.evidence.document import Level, Reason, Risk
 from verifier.languages.file_kinds import (
     declares_dependencies,
@@ -155,8 +156,7 @@ def _listing(
 ) -> Iterator[Reason]:
     found = {file.path: names for file in files if (names := read(file))}
     names = sorted({name for names in found.values() for name in names})
-    more = f" and {len(names) - 5} more" if len(names) > 5 else ""
-    return _reason(rule, found, f": {', '.join(names[:5])}{more}")
+    return _reason(rule, found, f": {some(names, 5)}")
 
 
 def _reason(rule: str, paths: Iterable[str], detail: str = "") -> Iterator[Reason]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from templates.wording import some
 from verifier.evidence.document import NamedTest, ProvingTest
 from verifier.verdict import tally
 from verifier.verdict.comparison import depends_on_service, gist
@@ -131,9 +132,8 @@ def _command_fails(patch: SuiteRun) -> str:
     )
 
 
-def _listing(tests: Sequence[NamedTest | ProvingTest], limit: int = 3) -> str:
-    names = ", ".join(test.id for test in tests[:limit])
-    return f"{names} and {len(tests) - limit} more" if len(tests) > limit else names
+def _listing(tests: Sequence[NamedTest | ProvingTest]) -> str:
+    return some([test.id for test in tests], 3)
 
 
 def _first_sentence(message: str) -> str:

@@ -114,13 +114,13 @@ def test_a_service_that_never_answers_hides_nothing_else(hub, no_engine):
 def test_the_isolation_check_sees_a_container_that_is_not_confined(sandboxes):
     sandboxes.base_image()
     seen = containers.look_inside(Engine(), for_setup(Limits(), "none"))
-    assert containers.gaps(seen, Limits(memory_mb=64), own_kernel=False) == [
+    assert containers.missing_protections(seen, Limits(memory_mb=64), own_kernel=False) == [
         "runs as root",
         "has capabilities",
         "can write to its root",
         "has no memory limit",
     ]
-    assert len(containers.gaps({}, Limits(), own_kernel=False)) == 8
+    assert len(containers.missing_protections({}, Limits(), own_kernel=False)) == 8
 
 
 def test_an_unknown_runtime_fails_the_isolation_check(configure, sandboxes):

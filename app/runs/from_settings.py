@@ -6,8 +6,6 @@ import threading
 from functools import cache
 
 from agent.chat import Models
-from agent.model import connect
-from agent.providers.client import load_litellm
 from app.policy import Policy, PolicyError, parse_policy
 from app.settings import PREFIX, BadSettings, Settings
 from sandbox.registries import Registries
@@ -15,6 +13,8 @@ from sandbox.sandboxes import Docker, Sandboxes
 
 
 def connect_models(settings: Settings) -> Models:
+    from agent.model import connect  # `verify` needs this module, but no model
+
     if settings.model is None:
         raise BadSettings(f"No model is configured. Set {PREFIX}MODEL to a litellm name.")
     # The import takes seconds, which can pass while the environment is being built.
@@ -33,6 +33,8 @@ def connect_models(settings: Settings) -> Models:
 
 @cache
 def _import_model_client() -> None:
+    from agent.providers.client import load_litellm
+
     load_litellm()
     # Its objects never die, and each full collection would stop every thread to look through them.
     gc.freeze()

@@ -11,7 +11,7 @@ import re
 import tempfile
 import time
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
@@ -137,6 +137,23 @@ class Checkpoint:
     def read(self, tree: str, path: str) -> bytes | None:
         entry = self.entries(tree).get(path)
         return None if entry is None or entry.mode == SUBMODULE else self.blob(entry.sha)
+
+    def attributes(
+        self, tree: str, paths: Collection[str], *names: str
+    ) -> dict[str, dict[str, str]]:
+        """Return the values that the tree's .gitattributes files give to each path."""
+        if not paths:
+            return {}
+        listing = os.fsencode("".join(f"{path}\0" for path in paths))
+        with self._index(tree) as index:
+            found = self._git(
+                "check-attr", "--cached", "-z", "--stdin", *names, stdin=listing, env=index
+            )
+        fields = os.fsdecode(found).split("\0")[:-1]
+        values: dict[str, dict[str, str]] = {}
+        for path, name, value in zip(fields[::3], fields[1::3], fields[2::3], strict=True):
+            values.setdefault(path, {})[name] = value
+        return values
 
     def changes(self, old: str, new: str) -> list[Change]:
         """Return the changed files, in path order. A rename is a deletion and an addition."""

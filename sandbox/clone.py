@@ -8,8 +8,8 @@ from sandbox.checkpoint import Checkpoint
 from sandbox.recipe import WORKSPACE
 from sandbox.shell import Shell
 
-# Files are written exactly as git stores them, so the bytes verified are the bytes published.
-EXACT_BYTES = "* -text -ident -filter -working-tree-encoding"
+# Line endings follow .gitattributes, as in any checkout. Every other conversion is switched off.
+ONLY_LINE_ENDINGS = "* -ident -filter -working-tree-encoding"
 
 _CONFIG = """\
 [core]
@@ -28,7 +28,7 @@ def send_clone(shell: Shell, checkpoint: Checkpoint, commit: str, tree: str) -> 
         "refs/heads/main": f"{commit}\n",
         "shallow": f"{commit}\n",
         "config": _CONFIG,
-        "info/attributes": f"{EXACT_BYTES}\n",
+        "info/attributes": f"{ONLY_LINE_ENDINGS}\n",
     }
     with checkpoint.scratch() as scratch, (scratch / "clone.tar").open("w+b") as stream:
         checkpoint.pack(commit, tree, scratch)

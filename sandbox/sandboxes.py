@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
+from sandbox.attributes import commit_as_git_would
 from sandbox.checkpoint import Checkpoint, File
 from sandbox.clone import send_clone
 from sandbox.errors import SetupFailed, raise_if
@@ -28,8 +29,8 @@ if TYPE_CHECKING:
 OWNER_LABEL = "dev.proofpatch.owner"
 RUN_LABEL = "dev.proofpatch.run"
 
-# Raise this when freeze.sh changes what it does, so that older images are not reused.
-_IMAGE_FORMAT = 1
+# Raise this when the checkout or freeze.sh changes, so that older images are not reused.
+_IMAGE_FORMAT = 2
 _DAY = 86_400
 
 
@@ -114,7 +115,7 @@ class Sandboxes:
         for path, file in files.items():
             if self.registries.redact(text := file.data.decode(errors="replace")) != text:
                 raise SetupFailed(f"Set-up wrote a registry's credentials into {path}.")
-        return checkpoint.overlay(tree, files)
+        return commit_as_git_would(checkpoint, tree, files)
 
     @contextmanager
     def workspace(

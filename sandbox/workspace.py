@@ -4,9 +4,10 @@ import os
 import posixpath
 import shlex
 
+from sandbox.attributes import commit_as_git_would
 from sandbox.channel import Channel
 from sandbox.checkpoint import Checkpoint
-from sandbox.clone import EXACT_BYTES, send_clone
+from sandbox.clone import ONLY_LINE_ENDINGS, send_clone
 from sandbox.errors import TooLarge
 from sandbox.limits import MAX_SNAPSHOT_BYTES, MAX_SNAPSHOT_FILES, MB
 from sandbox.profile import HOME, STATE
@@ -33,7 +34,7 @@ done"""
 _REMEMBER_FILES = f"""set -e; cd {WORKSPACE}
 rm -rf {STATE}/git; mkdir -p {STATE}/git/objects {STATE}/git/refs {STATE}/git/info
 cp -p .git/HEAD .git/index {STATE}/git
-echo '{EXACT_BYTES}' >{STATE}/git/info/attributes
+echo '{ONLY_LINE_ENDINGS}' >{STATE}/git/info/attributes
 printf '%s\\n' {shlex.join(CACHES)} >.git/info/exclude
 git ls-files -z --others --exclude-standard --directory"""
 
@@ -88,7 +89,7 @@ class Workspace(Shell):
             return self._checkpoint.tree_of(self._tree)
         listing = os.fsencode("".join(f"{path}\0" for path in paths))
         archive = self.script(_SEND_FILES, stdin=listing, limit=MAX_SNAPSHOT_BYTES)
-        return self._checkpoint.overlay(self._tree, read_archive(archive, paths))
+        return commit_as_git_would(self._checkpoint, self._tree, read_archive(archive, paths))
 
     def _removed_directories(self) -> list[str]:
         """Return the outermost directories that the commit has and the tree lacks."""

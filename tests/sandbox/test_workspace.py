@@ -231,3 +231,19 @@ def test_a_container_stopped_from_outside_is_an_outage(opened, sandboxes):
         threading.Timer(0.2, engine.remove, [container]).start()
         with pytest.raises(EngineUnavailable):
             sh(workspace, "sleep 100", timeout=100)
+
+
+def test_line_endings_follow_the_attributes_both_ways(sandboxes, checkpoint):
+    rules = "* text=auto\n*.eml text eol=crlf\n*.bin -text\n"
+    files = {".gitattributes": rules, "a.eml": "a\n", "old.eml": "x\r\ny\n", "dos.txt": "d\r\n"}
+    commit = commit_files(checkpoint, files)
+    environment = sandboxes.environment(checkpoint, commit, Recipe())
+    with sandboxes.workspace(environment, checkpoint, commit) as workspace:
+        assert workspace.read("a.eml") == b"a\r\n"
+        workspace.run(
+            r"touch old.eml; printf 'b\r\n' | tee -a a.eml dos.txt new.txt new.bin", timeout=10
+        )
+        tree = workspace.snapshot()
+
+    stored = {"a.eml": "a\nb\n", "dos.txt": "d\r\nb\r\n", "new.txt": "b\n", "new.bin": "b\r\n"}
+    assert tree == edit(checkpoint, commit, stored)

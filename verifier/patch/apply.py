@@ -8,7 +8,8 @@ from collections.abc import Container, Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
-from sandbox.checkpoint import Checkpoint
+from sandbox.attributes import commit_as_git_would
+from sandbox.checkpoint import Checkpoint, File
 from sandbox.errors import PatchDoesNotApply
 from verifier.patch.diff import unquote
 from verifier.patch.paths import leaves_repository, printable
@@ -76,20 +77,28 @@ def _commits(patch: bytes) -> Iterator[bytes]:
 
 
 def _apply(checkpoint: Checkpoint, tree: str, patch: bytes, directory: str) -> str:
-    prefix = f"{directory}/" if directory else ""
     if _GIT_HEADER.search(patch):
-        depth = _git_prefix_depth(patch)
-    else:
-        entries = checkpoint.entries(tree)
-        files = {path.removeprefix(prefix) for path in entries if path.startswith(prefix)}
-        patch, depth = _with_git_names(patch, files), 1
+        return _git_apply(checkpoint, tree, patch, directory, _git_prefix_depth(patch))
+    prefix = f"{directory}/" if directory else ""
+    files = {p.removeprefix(prefix) for p in checkpoint.entries(tree) if p.startswith(prefix)}
+    patched = _git_apply(checkpoint, tree, _with_git_names(patch, files), directory, 1)
+    # Plain diff compares checkouts, whose line endings may not be those that git stores.
+    checked_out = {
+        change.path: change.new and File(checkpoint.blob(change.new.sha), change.new.mode)
+        for change in checkpoint.changes(tree, patched)
+    }
+    return commit_as_git_would(checkpoint, tree, checked_out)
+
+
+def _git_apply(checkpoint: Checkpoint, tree: str, patch: bytes, directory: str, depth: int) -> str:
+    prefix = f"{directory}/" if directory else ""
     options = [f"-p{depth}", *([f"--directory={directory}"] if directory else [])]
     if not re.search(rb"(?m)^ ", patch[patch.find(b"\n@@ ") :]):
         options.append("--unidiff-zero")
     try:
         return checkpoint.apply(tree, patch, *options)
     except PatchDoesNotApply as error:
-        restored = _with_crlf_restored(checkpoint, tree, patch, depth, prefix)
+        restored = _with_stored_endings(checkpoint, tree, patch, depth, prefix)
         if restored == patch:
             raise _explained(str(error), patch) from error
     try:
@@ -184,16 +193,18 @@ def _quoted(path: str) -> bytes:
     return b'"%b"' % escaped
 
 
-def _with_crlf_restored(
+def _with_stored_endings(
     checkpoint: Checkpoint, tree: str, patch: bytes, depth: int, prefix: str
 ) -> bytes:
-    """Saving a patch evens out its line endings, but some files really do end lines with CRLF."""
+    """Saving a patch, or checking out its files, may have changed the endings of its lines."""
     sections = re.split(rb"(?m)^(?=--- .*\n\+\+\+ .*\n@@ )", patch)
     for index, section in enumerate(sections):
         if header := _FILE_HEADER.match(section):
             content = checkpoint.read(tree, prefix + _stripped(_header_name(header[1]), depth))
-            if content and content.count(b"\r\n") == content.count(b"\n") > 0:
-                body = re.sub(rb"(?m)^([-+ ].*?)\r?\n(?!\\)", rb"\1\r\n", section[header.end() :])
+            crlf = (content or b"").count(b"\r\n")
+            if content and crlf in (0, content.count(b"\n")):
+                line = rb"\1\r\n" if crlf else rb"\1\n"
+                body = re.sub(rb"(?m)^([-+ ].*?)\r?\n(?!\\)", line, section[header.end() :])
                 sections[index] = header[0] + body
     return b"".join(sections)
 

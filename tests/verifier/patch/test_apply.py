@@ -164,3 +164,13 @@ def test_a_refusal_names_the_cause(store, base, patch, message):
     with pytest.raises(PatchDoesNotApply) as refusal:
         apply_patch(store, base, patch.encode())
     assert message in str(refusal.value)
+
+
+def test_a_diff_of_checkouts_is_stored_with_the_line_endings_that_git_would_store(store):
+    base = edit(store, None, {".gitattributes": "*.eml eol=crlf\n", "a.eml": "one\ntwo\n"})
+    patch = (
+        b"--- a/a.eml\n+++ b/a.eml\n@@ -1,2 +1,2 @@\n one\r\n-two\r\n+three\r\n"
+        b"--- /dev/null\n+++ b/b.eml\n@@ -0,0 +1 @@\n+new\r\n"
+    )
+    stored = {"a.eml": "one\nthree\n", "b.eml": "new\n"}
+    assert apply_patch(store, base, patch) == edit(store, base, stored)

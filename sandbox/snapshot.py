@@ -43,16 +43,19 @@ def is_safe(path: str) -> bool:
     return all(part.lower() not in ("", ".", "..", ".git") for part in path.split("/"))
 
 
+def is_cache(path: str) -> bool:
+    return any(fnmatchcase(part, pattern) for part in path.split("/") for pattern in CACHES)
+
+
 def _is_output(path: str, known: Collection[str]) -> bool:
-    parts = path.split("/")
-    if any(fnmatchcase(part, pattern) for part in parts for pattern in CACHES):
+    if is_cache(path):
         return True
     if path in known:
         return False
     new_directories = (path[:at] for at in _slashes(path) if path[:at] not in known)
     if any(_holds_output(directory, known) for directory in new_directories):
         return True
-    return any(fnmatchcase(parts[-1], pattern) for pattern in _OUTPUT_FILES)
+    return any(fnmatchcase(path.rpartition("/")[2], pattern) for pattern in _OUTPUT_FILES)
 
 
 def _holds_output(directory: str, known: Collection[str]) -> bool:

@@ -19,6 +19,10 @@ from verifier.patch import paths
 POLICY_FILES = (".github/proofpatch.yml", ".github/proofpatch.yaml")
 
 
+def is_policy_file(path: str) -> bool:
+    return posixpath.normpath(path).lower() in POLICY_FILES
+
+
 def _inside_repository(path: str) -> str:
     normal = posixpath.normpath(path.replace("\\", "/"))
     if paths.leaves_repository(normal):
@@ -122,7 +126,7 @@ class VerifierPolicy(Section):
     protected: list[Pattern] = Field(
         default=[],
         description="Paths that no patch may touch, as in .gitignore. "
-        "Workflows and this file are always protected.",
+        "The agent may never touch workflows or this file.",
     )
     allow_secrets: list[Pattern] = Field(
         default=[],

@@ -9,15 +9,21 @@ from sandbox.checkpoint import Checkpoint
 from sandbox.errors import SetupFailed
 from sandbox.redaction import without_logins
 from sandbox.sandboxes import Sandboxes
-from verifier.checks.baseline import Base, Baseline, Baselines
+from verifier.checks.baseline import Base, Baselines
+from verifier.checks.calibration import Baseline
 from verifier.checks.executor import CheckExecutor
 from verifier.checks.four_trees.untested import find_untested
 from verifier.checks.observe import Observer, Stopwatch
+from verifier.checks.sight import Sight, unparsed
 from verifier.evidence.document import Evidence, Hunk, Lines
+from verifier.languages.file_kinds import is_docs
+from verifier.patch.paths import printable
 from verifier.policy import VerifierPolicy
 from verifier.projects.project import Project
 from verifier.projects.resolve import resolve_project
+from verifier.screening.dependencies import stale_locks
 from verifier.screening.screening import Screening
+from verifier.verdict import sight_rules
 from verifier.verdict.conclusion import conclude
 from verifier.verdict.observations import Observations, ObservedTests, SetupFailure
 from verifier.verdict.table import is_final
@@ -52,7 +58,10 @@ class Verifier:
 
         `installing` is a tree whose dependencies to use. That runs its code with network.
         """
-        return self._set_up(installing) if installing else self._base.executor()
+        executor = self._base.executor()
+        if installing:
+            executor = replace(self._set_up(installing), generation=executor.generation)
+        return self._base.calibrated(executor)
 
     def verify(
         self,
@@ -61,22 +70,29 @@ class Verifier:
         planned_files: Collection[str] | None = None,
         new_setup: bool = False,
         pin_hunks: bool = True,
+        ours: bool = False,
     ) -> Evidence:
-        """Judge a tree. Its own dependencies are installed only with `new_setup`."""
+        """Judge a tree. Its own dependencies are installed only with `new_setup`.
+
+        `ours` says that our own agent wrote it, which may not touch workflows or the policy file.
+        """
         started, stopwatch = time.monotonic(), Stopwatch()
         tree = self._checkpoint.tree_of(tree)
-        screening = Screening(self._checkpoint, self._commit, tree, self._policy)
+        screening = Screening(self._checkpoint, self._commit, tree, self._policy, ours=ours)
         diff, risk, guards = screening.diff, screening.risk, screening.guards
         seen, executor = Observations(risk.level, bool(diff.files), guards), None
         installs = new_setup and bool(screening.needs_install)
         if not guards and risk.level != "low":
             with stopwatch.timing("setup"):
                 executor, failure = self._try_to_set_up(tree if installs else None)
-            not_installed = [] if installs else screening.needs_install
-            seen = replace(seen, setup_failure=failure, not_installed=not_installed)
+            seen = _with_screening(replace(seen, setup_failure=failure), screening, installs)
         if executor:
             observer = Observer(self._base, executor, tree, diff, stopwatch, self._progress)
-            seen = observer.observe(seen)
+            seen, executor = observer.observe(seen), self._base.calibrated(executor)
+            with stopwatch.timing("sight"):
+                seen = Sight(executor, tree, diff).observe(seen, screening.suspects)
+        elif seen.setup_failure:
+            seen = replace(seen, unparsed=[unparsed(suspect) for suspect in screening.suspects])
         found = conclude(seen)
 
         hunks: list[Hunk] = []
@@ -96,7 +112,12 @@ class Verifier:
             image=environment.image if environment else None,
             risk=risk,
             files=diff.changed_files(planned_files),
-            guards=guards,
+            guards=[*guards, *sight_rules.syntax_findings(seen)],
+            warnings=[
+                *sight_rules.warnings(seen),
+                *screening.collisions,
+                *stale_locks(diff, self._project.lock_files),
+            ],
             checks=found.checks,
             tests=found.tests,
             hunks=hunks,
@@ -123,8 +144,10 @@ class Verifier:
 
     def _set_up(self, installing: str | None) -> CheckExecutor:
         checkpoint, commit, project = self._checkpoint, self._commit, self._project
-        installed = resolve_project(checkpoint, installing, self._policy) if installing else project
-        environment = self._sandboxes.environment(checkpoint, commit, installed.recipe, installing)
+        recipe = project.recipe
+        if installing:
+            recipe = resolve_project(checkpoint, installing, self._policy).relocking_recipe
+        environment = self._sandboxes.environment(checkpoint, commit, recipe, installing)
         checks = self._policy.checks
         return CheckExecutor(self._sandboxes, environment, checkpoint, commit, project, checks)
 
@@ -132,3 +155,14 @@ class Verifier:
         # The app's policy is a subclass, with sections that do not belong in the evidence.
         sections = set(VerifierPolicy.model_fields)
         return self._policy.model_dump_json(include=sections, exclude_defaults=True)
+
+
+def _with_screening(seen: Observations, screening: Screening, installs: bool) -> Observations:
+    changed = {printable(path) for path in screening.diff.paths if not is_docs(path)}
+    return replace(
+        seen,
+        not_installed=[] if installs else screening.needs_install,
+        changed_rules=screening.changed_rules,
+        not_fetched=screening.not_fetched,
+        changed_not_fetched=sorted(changed.intersection(screening.not_fetched)),
+    )

@@ -58,7 +58,9 @@ def replay(
     tree = repository.checkpoint.apply(base, patch)
     # A policy names commands to run with network, so the bundle's counts only if it is signed.
     policy = _policy_of(recorded) if key and not config else repository.policy(config, base)
-    evidence = judge(repository, base, tree, policy, allow_setup=allow_setup)
+    # The bundle does not say who wrote the patch, but only a guard's refusal depends on that.
+    ours = any(finding.guard == "protected" for finding in recorded.guards)
+    evidence = judge(repository, base, tree, policy, allow_setup=allow_setup, ours=ours)
     differences = [
         f"The {name} is {now}; the bundle says {then}."
         for name, now, then in (

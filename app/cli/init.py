@@ -14,7 +14,7 @@ from app.local.terminal import print_markdown, say
 if TYPE_CHECKING:
     from app.local.repository import LocalRepository
     from app.policy import Policy
-    from verifier.checks.baseline import Baseline
+    from verifier.checks.calibration import Baseline
     from verifier.evidence.document import CheckName
     from verifier.projects.project import Project
 

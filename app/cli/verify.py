@@ -54,18 +54,24 @@ def verify(
 
 
 def judge(
-    repository: "LocalRepository", base: str, tree: str, policy: "Policy", *, allow_setup: bool
+    repository: "LocalRepository",
+    base: str,
+    tree: str,
+    policy: "Policy",
+    *,
+    allow_setup: bool,
+    ours: bool = False,
 ) -> "Evidence":
     from app.local.sandboxes import open_sandboxes, open_verifier
     from verifier.projects.resolve import resolve_project
     from verifier.screening.screening import Screening
 
-    manifests = Screening(repository.checkpoint, base, tree, policy).needs_install
+    manifests = Screening(repository.checkpoint, base, tree, policy, ours=ours).needs_install
     new_setup = bool(manifests) and _may_install(manifests, allow_setup)
     project = resolve_project(repository.checkpoint, base, policy)
     with open_sandboxes(repository) as sandboxes:
         verifier = open_verifier(sandboxes, repository, base, policy, project)
-        return verifier.verify(tree, new_setup=new_setup)
+        return verifier.verify(tree, new_setup=new_setup, ours=ours)
 
 
 def _may_install(manifests: list[str], allowed: bool) -> bool:

@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple
 from app.evaluation.cases import Problem
 from templates.wording import some
 from verifier.checks.executor import CheckExecutor
-from verifier.checks.four_trees.reruns import find_flaky
 from verifier.checks.four_trees.trees import mix
 from verifier.checks.probes import RunOptions
+from verifier.checks.reruns import find_flaky
 from verifier.verdict.comparison import lost
 from verifier.verdict.log_text import last_words
 from verifier.verdict.suite_run import ReportedTest, SuiteRun
@@ -38,7 +38,7 @@ def judge(problem: Problem, verifier: Verifier, tree: str, *, new_setup: bool) -
         executor = verifier.executor(installing=tree)
     baseline = verifier.baseline()
     tree = _under_hidden_tests(problem, executor, baseline.run, tree)
-    run = executor.run_tests(tree, replace(options, plant=baseline.plants))
+    run = executor.run_tests(tree, replace(options, plant_in=baseline.plantable))
     if run.planted == "passed":
         return Judgement("failed", "A test that was planted to fail passed.")
     if failing := _not_passing(run, problem.fail_to_pass):

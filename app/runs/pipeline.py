@@ -172,6 +172,7 @@ class Pipeline:
                 self._candidate(run),
                 planned_files=run.plan.files if run.plan and run.kind == "fix" else None,
                 new_setup=rules.may_install(run),
+                ours=run.kind != "verify",
             )
             self._records.keep(evidence_name(run), evidence.model_dump_json().encode())
         evidence = self._evidence(run)
@@ -299,7 +300,8 @@ class Pipeline:
 
     def _screening(self, run: Run) -> Screening:
         tree = self._candidate(run)
-        return Screening(self._host.checkpoint(run), run.base_commit, tree, run.policy)
+        checkpoint, ours = self._host.checkpoint(run), run.kind != "verify"
+        return Screening(checkpoint, run.base_commit, tree, run.policy, ours=ours)
 
     def _evidence(self, run: Run) -> Evidence:
         return Evidence.model_validate_json(self._records.kept(evidence_name(run)) or b"")

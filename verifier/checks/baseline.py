@@ -7,18 +7,21 @@ import tempfile
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
 import sandbox
 from verifier.checks import probes
+from verifier.checks.calibration import Baseline, calibrate
 from verifier.checks.executor import CheckExecutor
-from verifier.checks.probes import RunOptions
+from verifier.checks.generation import Generation, try_steps
 from verifier.verdict.suite_run import SuiteRun
+
+Value = TypeVar("Value")
 
 
 class Baselines(Protocol):
@@ -47,21 +50,6 @@ class DirectoryBaselines:
             Path(partial).replace(self.directory / key)
 
 
-@dataclass(frozen=True)
-class Baseline:
-    run: SuiteRun
-    # Whether the suite still reports test by test when a failing test is planted in it.
-    plants: bool = False
-
-    @property
-    def passed(self) -> int:
-        return sum(test.passed for test in self.run.tests.values())
-
-    @property
-    def failing(self) -> list[str]:
-        return [test.id for test in self.run.failures]
-
-
 class Base:
     """The base commit's environment and results. Each is made once, whichever thread asks first."""
 
@@ -79,7 +67,7 @@ class Base:
     def executor(self) -> CheckExecutor:
         """Builds the environment if it is not cached. Raises SetupFailed."""
         with self._building:
-            self._executor = self._executor or self._set_up()
+            self._executor = self._executor or self._with_generation(self._set_up())
             return self._executor
 
     def tests(self) -> Baseline:
@@ -88,36 +76,59 @@ class Base:
             if self._tests is None:
                 self._progress("Getting the base's test results.")
                 key = _key(executor, "test", executor.project.test_command, executor.policy.report)
-                self._tests = _cached(self._store, key, lambda: _measure_tests(executor))
+                self._tests = self._cached(key, lambda: calibrate(executor))
             return self._tests
+
+    def calibrated(self, executor: CheckExecutor) -> CheckExecutor:
+        """The executor, without the probes if the base's tests were seen not to tolerate them."""
+        if self._tests and self._tests.instrumentation == "breaks_the_run":
+            return replace(executor, probed=False)
+        return executor
 
     def command(self, command: str) -> SuiteRun:
         executor = self.executor()
 
         def measure() -> Baseline:
-            return Baseline(executor.run_command(executor.commit, command))
+            run = executor.run_command(executor.commit, command)
+            # A failure excuses the same one in every patch, so it has to repeat.
+            repeats = run.exit_code and not run.cut_short
+            return Baseline(executor.run_command(executor.commit, command) if repeats else run)
 
-        return _cached(self._store, _key(executor, "command", command), measure).run
+        return self._cached(_key(executor, "command", command), measure).run
 
+    def _with_generation(self, executor: CheckExecutor) -> CheckExecutor:
+        if not (candidates := executor.project.generate):
+            return executor
+        key = _key(executor, "generation")
+        if not (generation := self._stored(key, Generation)):
+            with executor.open(executor.commit) as workspace:
+                generation = try_steps(workspace, candidates)
+            self._keep(key, generation)
+        return replace(executor, generation=generation)
 
-def _measure_tests(executor: CheckExecutor) -> Baseline:
-    if executor.project.test_command is None:
-        return Baseline(SuiteRun())
-    run = executor.run_tests(executor.commit, RunOptions(plant=True))
-    # Such a runner counts the tests that we wrote into its files as real failures.
-    unrecognised = run.wrote_tests and not run.can.plant
-    if not run.cut_short and (unrecognised or (run.can.plant and not run.finished)):
-        plain = executor.run_tests(executor.commit, RunOptions())
-        # If it breaks down either way, planting was not the cause.
-        broken = not plain.finished and bool(plain.runner or plain.exit_code)
-        return Baseline(plain, plants=broken and not unrecognised)
-    return Baseline(run, plants=run.can.plant or not run.tests)
+    def _cached(self, key: str, measure: Callable[[], Baseline]) -> Baseline:
+        if not (baseline := self._stored(key, Baseline)):
+            baseline = measure()
+            # A limit may have been reached because the machine was busy.
+            if not baseline.run.cut_short:
+                self._keep(key, baseline)
+        return baseline
+
+    def _stored(self, key: str, kind: type[Value]) -> Value | None:
+        if self._store and (stored := self._store.get(key)):
+            with suppress(ValidationError):
+                return TypeAdapter(kind).validate_json(stored)
+        return None
+
+    def _keep(self, key: str, value: Baseline | Generation) -> None:
+        if self._store:
+            self._store.put(key, TypeAdapter(type(value)).dump_json(value))
 
 
 def _key(executor: CheckExecutor, *what: object) -> str:
     """A baseline's cache key. It holds the image, which no two repositories share."""
     image, prepare = executor.environment.image, executor.environment.recipe.prepare
-    facts = [_code_digest(), executor.commit, image, prepare, *what]
+    facts = [_code_digest(), executor.commit, image, prepare, executor.project.generate, *what]
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
 
@@ -127,15 +138,3 @@ def _code_digest() -> str:
     packages = (Path(sandbox.__file__).parent, Path(__file__).parents[1])
     code = [path.read_bytes() for package in packages for path in sorted(package.rglob("*.py"))]
     return hashlib.sha256(b"".join([*code, *probes.sources().values()])).hexdigest()
-
-
-def _cached(store: Baselines | None, key: str, measure: Callable[[], Baseline]) -> Baseline:
-    codec = TypeAdapter(Baseline)
-    if store and (stored := store.get(key)):
-        with suppress(ValidationError):
-            return codec.validate_json(stored)
-    baseline = measure()
-    # A limit may have been reached because the machine was busy.
-    if store and not baseline.run.cut_short:
-        store.put(key, codec.dump_json(baseline))
-    return baseline

@@ -2,25 +2,27 @@
 
 import secrets
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from sandbox.checkpoint import Checkpoint
 from sandbox.errors import ContainerLost, TooLarge
 from sandbox.limits import MB
-from sandbox.recipe import Environment
+from sandbox.recipe import WORKSPACE, Environment
 from sandbox.sandboxes import Sandboxes
 from sandbox.workspace import Result, Workspace
 from verifier.checks import probes
+from verifier.checks.generation import Generation
 from verifier.checks.probes import RunOptions
 from verifier.checks.reports.events import read_events
 from verifier.checks.reports.files import MAX_REPORT_BYTES, read_report_files
 from verifier.languages.file_kinds import is_code
-from verifier.languages.registry import PROBES, RUNNERS
+from verifier.languages.registry import RUNNERS, language_of
 from verifier.policy import ChecksPolicy
 from verifier.projects.project import Project
 from verifier.verdict.log_text import LOG_CHARACTERS, tail
-from verifier.verdict.suite_run import SuiteRun
+from verifier.verdict.suite_run import PlantResult, SuiteRun, Trace
 
+_MISSING: PlantResult = "missing"
 _LIMITS = {
     "timeout": "did not finish within {seconds:.0f} s",
     "memory": "ran out of memory",
@@ -38,21 +40,27 @@ class CheckExecutor:
     commit: str
     project: Project
     policy: ChecksPolicy
+    generation: Generation = field(default_factory=Generation)
+    # False for a suite that our probes disturb.
+    probed: bool = True
 
     def run_tests(self, tree: str, options: RunOptions) -> SuiteRun:
         timeout = min(options.timeout or self.policy.timeout, self.policy.timeout)
         try:
-            with self._open(tree) as workspace:
+            with self.open(tree) as workspace:
                 if failed := workspace.failed_preparation:
                     return _ended(SuiteRun(), failed, timeout)
-                return self._run_tests(workspace, tree, options, timeout)
+                error = self.generation.repeat(workspace)
+                run = self._run_tests(workspace, tree, options, timeout)
+                return replace(run, generation_error=error)
         except (ContainerLost, TooLarge) as error:
             return _lost(error)
 
     def run_command(self, tree: str, command: str) -> SuiteRun:
         """Runs a check that gives only an exit status and a log. The log is kept whole."""
         try:
-            with self._open(tree) as workspace:
+            with self.open(tree) as workspace:
+                self.generation.repeat(workspace)
                 result = workspace.failed_preparation or workspace.run(
                     command, timeout=self.policy.timeout, max_output=MB
                 )
@@ -61,23 +69,27 @@ class CheckExecutor:
         run = _ended(SuiteRun(), result, self.policy.timeout)
         return replace(run, log=tail(result.output, 2 * MB))
 
-    def _open(self, tree: str) -> AbstractContextManager[Workspace]:
+    def open(self, tree: str) -> AbstractContextManager[Workspace]:
         return self.sandboxes.workspace(self.environment, self.checkpoint, self.commit, tree)
 
     def _run_tests(
         self, workspace: Workspace, tree: str, options: RunOptions, timeout: float
     ) -> SuiteRun:
         project, directory = self.project, f"/tmp/{secrets.token_hex(6)}"
-        command, titles = project.test_command or "false", []
-        if options.plant:
-            for path, data, title in probes.planted_files(self.checkpoint, tree, project, options):
-                workspace.write(path, data)
-                titles.append(title)
+        command, probed = project.test_command or "false", options.probe and self.probed
+        planted = probes.planted_files(self.checkpoint, tree, project, options.plant_in)
+        titles = {path: file.title for path, file in planted.items()}
+        if planted:
+            files = probes.tar_of({path: file.content for path, file in planted.items()})
+            # Written over the old files, which so keep their modes.
+            workspace.script(
+                f"""cd {WORKSPACE} && tar -x --to-command 'cat >"$TAR_FILENAME"'""", stdin=files
+            )
         workspace.script(
             f"mkdir {directory} && tar -x -m -C {directory}",
             stdin=probes.archive(options, self.checkpoint.entries(tree)),
         )
-        script = probes.wrap(command, directory, project.runners)
+        script = probes.wrap(command, directory, project.runners, probe=probed)
         result = workspace.run(script, timeout=timeout, max_output=16 * MB)
         try:
             events = workspace.read(f"{directory}/events", MAX_REPORT_BYTES) or b""
@@ -87,19 +99,28 @@ class CheckExecutor:
         except TooLarge:
             limit = f"wrote a report of more than {MAX_REPORT_BYTES // MB} MB"
             return replace(_ended(SuiteRun(), result, timeout), cut_short=limit)
-        run = replace(_ended(run, result, timeout), wrote_tests=bool(titles))
-        if run.trace and self._may_run_built_code:
-            run.trace.opaque.update(filter(is_code, options.trace.keys() - run.trace.runnable))
+        plants = dict.fromkeys(titles, _MISSING) | run.plants
+        trace = run.trace if options.trace else None
+        run = replace(_ended(run, result, timeout), plants=plants, trace=trace)
+        if trace:
+            trace.opaque.update(path for path in options.trace if self._may_be_built(path, trace))
         # The runner's own output would count the planted tests among the failures, or is silenced.
         if (titles and run.finished) or (run.runner in RUNNERS and RUNNERS[run.runner].silenced):
-            run = replace(run, log=_summary(run) if run.finished else _summary(run) + run.log)
+            run = replace(
+                run, log=_summary(run) + (run.log if run.exit_code or not run.finished else "")
+            )
         return replace(run, log=run.log.replace(directory, "/tmp/probe"))
 
-    @property
-    def _may_run_built_code(self) -> bool:
+    def _may_be_built(self, path: str, trace: Trace) -> bool:
         """Whether a file that never loaded under its own name may have run as a build's output."""
-        used = (probe for name, probe in PROBES.items() if name in self.project.languages)
-        return bool(self.environment.recipe.prepare) and any(p.loses_built_code for p in used)
+        prepares = bool(self.environment.recipe.prepare)
+        if path in trace.runnable or not (prepares or self.generation.steps):
+            return False
+        probe = language_of(path).probe
+        if probe and probe.loses_built_code:
+            return True
+        opened = any(hit.path == path for hits in trace.hits.values() for hit in hits)
+        return not opened and (bool(self.generation.steps) or not is_code(path))
 
 
 def _ended(run: SuiteRun, result: Result, timeout: float) -> SuiteRun:

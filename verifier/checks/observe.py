@@ -63,7 +63,9 @@ class Observer:
             baseline = self.base.tests()
         self.progress("Running the tests on the patch.")
         with self.stopwatch.timing("test"):
-            return observe_tests(self.executor, baseline, self.tree, self.diff)
+            return observe_tests(
+                self.base.calibrated(self.executor), baseline, self.tree, self.diff
+            )
 
     def _command(self, name: CheckName) -> ObservedCommand:
         self.progress(f"Running the {name} check.")
@@ -73,11 +75,14 @@ class Observer:
             tree = trees.with_base_settings(
                 checkpoint, self.executor.commit, self.tree, command, workdir, build=name == "build"
             )
+            run = self.executor.run_command(tree, command)
+            if run.cut_short:  # which may be down to the machine's load
+                run = self.executor.run_command(tree, command)
             seen = ObservedCommand(
                 name=name,
                 command=command,
                 configured=name in project.configured,
-                patch=self.executor.run_command(tree, command),
+                patch=run,
                 renames={file.old_path: file.path for file in self.diff.files if file.old_path},
             )
             return replace(seen, base=self.base.command(command)) if seen.patch.exit_code else seen
@@ -87,7 +92,7 @@ def _why_skip(
     name: CheckName, project: Project, level: Level, *, one_counts: bool
 ) -> SkipReason | None:
     """`one_counts` says whether an earlier check counts towards the verdict."""
-    if level == "medium" and one_counts:
+    if level == "medium" and one_counts and name not in project.configured:
         return "one_is_enough"
     if name not in project.commands:
         return "no_command"

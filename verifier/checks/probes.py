@@ -8,9 +8,10 @@ import json
 import random
 import shlex
 import tarfile
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cache
+from typing import NamedTuple
 
 from sandbox.checkpoint import Checkpoint
 from sandbox.clone import add_files
@@ -18,7 +19,8 @@ from verifier.languages.file_kinds import is_source, is_test
 from verifier.languages.registry import PROBES, language_of
 from verifier.projects.project import Project
 
-_PLANTED_FILES = 3
+# On the base, where every file is tried, no more than this many are read.
+_MAX_PLANTED_FILES = 400
 
 
 @dataclass(frozen=True)
@@ -27,14 +29,20 @@ class RunOptions:
 
     files: Collection[str] | None = None
     functions: Collection[str] | None = None
-    # Plant tests that must fail: in the changed test files, and in some known to run.
-    plant: bool = False
+    # False runs the command as the project would, with nothing of ours in it.
+    probe: bool = True
+    # Plant a test that must fail in each of these files. None stands for every test file.
+    plant_in: Collection[str] | None = ()
     changed: Collection[str] = ()
-    known_files: Collection[str] = ()
     # The lines to watch, by path.
     trace: Mapping[str, Collection[int]] = field(default_factory=dict)
     per_test: bool = True
     timeout: float | None = None
+
+
+class Planted(NamedTuple):
+    content: bytes
+    title: str
 
 
 @cache
@@ -52,25 +60,22 @@ def archive(options: RunOptions, tree: Collection[str]) -> bytes:
     encoded: dict[str, object] = {
         "files": None if options.files is None else sorted(options.files),
         "functions": None if options.functions is None else sorted(options.functions),
-        "plant": options.plant,
-        "changed": sorted(options.changed),
+        "plant": options.plant_in is None or bool(options.plant_in),
+        "plant_in": None if options.plant_in is None else sorted(options.plant_in),
         "trace": {path: sorted(lines) for path, lines in options.trace.items()},
         "per_test": options.per_test,
         "test_files": [path for path in tree if language_of(path).probe and is_test(path)],
     }
     for probe in PROBES.values():
         encoded |= probe.options(list(filter(is_source, options.changed)), tree)
-    stream = io.BytesIO()
-    with tarfile.open(fileobj=stream, mode="w") as tar:
-        add_files(tar, {**sources(), "options.json": json.dumps(encoded).encode()})
-    return stream.getvalue()
+    return tar_of({**sources(), "options.json": json.dumps(encoded).encode()})
 
 
-def wrap(command: str, directory: str, runners: Collection[str]) -> str:
+def wrap(command: str, directory: str, runners: Collection[str], *, probe: bool) -> str:
     """The shell script that runs `command` with the probes that are unpacked in `directory`."""
-    variables = (probe.variable(directory, command, runners) for probe in PROBES.values())
+    variables = " ".join(each.variable(directory, command, runners) for each in PROBES.values())
     return (
-        f"export PROOFPATCH_PROBE={directory} {' '.join(variables)}\n"
+        f"{f'export PROOFPATCH_PROBE={directory} {variables}' if probe else ':'}\n"
         # The pause lets a coarse clock tell a report that the command wrote from the tree's files.
         f"sleep 0.01; : >{directory}/started\n"
         f"exec /bin/sh -c {shlex.quote(command)}"
@@ -78,28 +83,32 @@ def wrap(command: str, directory: str, runners: Collection[str]) -> str:
 
 
 def planted_files(
-    checkpoint: Checkpoint, tree: str, project: Project, options: RunOptions
-) -> Iterator[tuple[str, bytes, str]]:
-    """For probes that cannot plant by themselves: yields a path, its content and a test's title."""
+    checkpoint: Checkpoint, tree: str, project: Project, allowed: Collection[str] | None
+) -> dict[str, Planted]:
+    """For probes that cannot plant by themselves: test files with a failing test written in."""
     chance, entries, workdir = random.Random(), checkpoint.entries(tree), project.recipe.workdir
     planters = {n: p.plant_in_source for n, p in PROBES.items() if n in project.languages}
     scripts = [
-        (path, plant)
+        (entry, plant)
         for path, entry in entries.items()
-        if (plant := planters.get(language_of(path).name))
+        if (allowed is None or path in allowed)
+        and (plant := planters.get(language_of(path).name))
         and is_test(path)
         and entry.mode.startswith("100")
         and "fixture" not in path
         and (workdir == "." or path.startswith(f"{workdir}/"))
     ]
     chance.shuffle(scripts)
-    changed = [script for script in scripts if script[0] in options.changed]
-    others = [script for script in scripts if script[0] not in options.changed]
-    others.sort(key=lambda script: script[0] not in options.known_files)
-    for group in (changed, others):
-        planted = 0
-        for path, plant in group[:30]:
-            source = checkpoint.blob(entries[path].sha).decode(errors="surrogateescape")
-            if planted < _PLANTED_FILES and (result := plant(source, chance)):
-                planted += 1
-                yield path, result[0].encode(errors="surrogateescape"), result[1]
+    planted: dict[str, Planted] = {}
+    for entry, plant in scripts[:_MAX_PLANTED_FILES]:
+        source = checkpoint.blob(entry.sha).decode(errors="surrogateescape")
+        if result := plant(source, chance, {file.title for file in planted.values()}):
+            planted[entry.path] = Planted(result[0].encode(errors="surrogateescape"), result[1])
+    return planted
+
+
+def tar_of(files: Mapping[str, bytes]) -> bytes:
+    stream = io.BytesIO()
+    with tarfile.open(fileobj=stream, mode="w") as tar:
+        add_files(tar, files)
+    return stream.getvalue()

@@ -34,6 +34,11 @@ def _all(evidence: Evidence) -> Iterator[Annotation]:
             lines = _lines(finding.line or 1, finding.line or 1)
             title = f"Stopped by the {finding.guard} guard"
             yield Annotation(finding.path, *lines, "failure", title, finding.message)
+    for warning in evidence.warnings:
+        if warning.path:
+            lines = _lines(warning.line or 1, warning.line or 1)
+            title = warning.kind.replace("_", " ").capitalize()
+            yield Annotation(warning.path, *lines, "warning", title, warning.message)
     for hunk in evidence.hunks:
         if hunk.state == "unpinned":
             message = "The proving tests still pass with this hunk undone, so read it closely."

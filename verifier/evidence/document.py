@@ -45,6 +45,15 @@ class Finding(Record):
     line: int | None = None
 
 
+class PatchWarning(Record):
+    """Something that a reviewer should see first. It does not decide the verdict."""
+
+    kind: str
+    message: str
+    path: str | None = None
+    line: int | None = None
+
+
 class ChangedFile(Record):
     path: str
     status: Literal["added", "modified", "deleted", "renamed"]
@@ -132,13 +141,14 @@ class Evidence(Record):
     risk: Risk
     files: list[ChangedFile]
     guards: list[Finding] = []
+    warnings: list[PatchWarning] = []
     checks: list[Check] = []
     tests: Comparison | None = None
     hunks: list[Hunk] = []
     unexecuted: list[Lines] = []
     not_checked: list[str] = []
     seconds: float = 0
-    # Seconds by phase: setup, baseline, test, typecheck, lint, build and hunks.
+    # Seconds by phase: setup, baseline, test, typecheck, lint, build, sight and hunks.
     phases: dict[str, float] = {}
     # What a replay needs: the verifier's sections of the policy, and how the image was made.
     policy: dict[str, Any] = {}

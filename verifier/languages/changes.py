@@ -2,20 +2,24 @@
 
 from collections.abc import Iterable
 
+from sandbox.checkpoint import SUBMODULE, SYMLINK
 from verifier.languages.file_kinds import is_code, is_docs
 from verifier.languages.registry import LANGUAGES, language_of
 from verifier.languages.words import flat, words_by_line
 from verifier.patch.changed_code import WHOLE_FILE, ChangedCode
 from verifier.patch.diff import DiffHunk, FileDiff
 
+_NOT_FILES = (SYMLINK, SUBMODULE)
+
 
 def changed_code(files: Iterable[FileDiff]) -> list[ChangedCode]:
     """`files` must be neither tests nor test settings. Changed comments and layout do not count."""
     files = [file for file in files if not is_docs(file.path) and _differs(file)]
+    regular = [file for file in files if {file.old_mode, file.new_mode}.isdisjoint(_NOT_FILES)]
     read = {
         change.path: change
         for language in LANGUAGES
-        for change in language.changed_code([f for f in files if language_of(f.path) is language])
+        for change in language.changed_code([f for f in regular if language_of(f.path) is language])
     }
     return [read.get(file.path) or _unread(file) for file in files]
 
@@ -25,6 +29,8 @@ def is_code_hunk(file: FileDiff, hunk: DiffHunk) -> bool:
 
 
 def _unread(file: FileDiff) -> ChangedCode:
+    if file.new_mode in _NOT_FILES:
+        return ChangedCode(file.path, opaque=True)  # a trace names only the file that it leads to
     if not is_code(file.path):
         return ChangedCode(file.path, on_load=frozenset([WHOLE_FILE]))
     # A file that is only added or deleted matters through some other changed file.
@@ -32,7 +38,7 @@ def _unread(file: FileDiff) -> ChangedCode:
 
 
 def _differs(file: FileDiff) -> bool:
-    if file.status != "modified" or file.old_mode != file.new_mode:
+    if file.status != "modified" or file.old_mode != file.new_mode or file.new_mode in _NOT_FILES:
         return True
     return not _same_code(file.path, file.old_content or b"", file.new_content or b"")
 

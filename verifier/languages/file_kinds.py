@@ -229,6 +229,12 @@ def is_infrastructure(path: str) -> bool:
     return (in_folder or deployed or named) and not _has_test_name(path)
 
 
+def is_workflow(path: str) -> bool:
+    """Of GitHub Actions. A file or link named .github counts, as it would take their place."""
+    normal = posixpath.normpath(path).lower()
+    return normal == ".github" or f"{normal}/".startswith(".github/workflows/")
+
+
 def is_migration(path: str) -> bool:
     name, folders = _split(path)
     return not _MIGRATION_DIRECTORIES.isdisjoint(folders) or _named(name, _MIGRATION_NAMES)

@@ -13,8 +13,8 @@ from verifier.patch.diff import FileDiff
 MAX_PARSED_BYTES = 2_000_000
 
 Job = Literal["test", "lint", "build"]
-# Runs a command on a file's content in the project's container, and returns its error message.
-AskParser = Callable[[str], str | None]
+# The exit status of a `parse_command` that finds no parser to ask, as of any missing program.
+NO_PARSER = 127
 
 
 class SyntaxProblem(NamedTuple):
@@ -58,6 +58,8 @@ class Language:
     lint_settings: str
     manifests: str
     lock_files: str
+    # The manifests that mark a project's folder, each with the suffixes of that project's source.
+    project_files: Mapping[str, frozenset[str]] = field(default_factory=dict)
     shared_files: Mapping[str, SharedFile] = field(default_factory=dict)
     # A plain list of packages is a manifest wherever it is, even among the tests.
     is_package_list: Callable[[str], bool] = lambda _: False
@@ -80,8 +82,11 @@ class Language:
 
     # Reading code without running it.
     parse: Callable[[bytes], SyntaxProblem | None] | None = None
-    # Takes a file's suffix, and returns what the project's own parser says is wrong.
-    parse_in_container: Callable[[str, AskParser], str | None] | None = None
+    # For each suffix, its tree-sitter grammar as "module:function". A grammar may lag its language.
+    grammars: Mapping[str, str] = field(default_factory=dict)
+    # Takes a path. Returns a command for the project's container that asks the project's own
+    # parser about its standard input, and fails with that parser's message.
+    parse_command: Callable[[str], str | None] = lambda _: None
     # Whether two versions of the file at a path differ only in comments and layout.
     same_code: Callable[[str, bytes, bytes], bool | None] = lambda *_: None
     # Takes all of a patch's source files in this language, and leaves out any that it cannot read.

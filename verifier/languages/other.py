@@ -1,22 +1,53 @@
-"""The languages of which only file names are known. Their checks come from the policy file."""
+"""The languages that we can only name and parse. Their checks come from the policy file."""
 
-from verifier.languages.language import AskParser, Language
-from verifier.patch.paths import any_of, names
+from verifier.languages.language import Language
+from verifier.patch.paths import any_of, names, suffix_of
 
 SHELL_SUFFIXES = names(".sh .bash .zsh .fish .ps1 .bat .cmd")
 COMPILED_SUFFIXES = names(".c .h .cc .cpp .cxx .hh .hpp .pyx .pxd .pxi .rs .f .f90 .cu")
 
-
-def _parse_shell(suffix: str, ask: AskParser) -> str | None:
-    return ask("bash -n") if suffix in (".sh", ".bash") else None
-
+_GRAMMARS = {
+    "tree_sitter_bash:language": ".sh .bash",
+    "tree_sitter_c:language": ".c",
+    "tree_sitter_c_sharp:language": ".cs",
+    "tree_sitter_cpp:language": ".h .cc .cpp .cxx .hh .hpp",
+    "tree_sitter_elixir:language": ".ex .exs",
+    "tree_sitter_go:language": ".go",
+    "tree_sitter_java:language": ".java",
+    "tree_sitter_kotlin:language": ".kt .kts",
+    "tree_sitter_lua:language": ".lua",
+    "tree_sitter_php:language_php": ".php",
+    "tree_sitter_ruby:language": ".rb",
+    "tree_sitter_rust:language": ".rs",
+    "tree_sitter_scala:language": ".scala",
+    "tree_sitter_swift:language": ".swift",
+}
+_PROJECT_FILES = {
+    "go.mod": ".go",
+    "cargo.toml": ".rs",
+    "pom.xml build.gradle build.gradle.kts build.sbt": ".java .kt .scala .groovy",
+    "gemfile *.gemspec": ".rb",
+    "composer.json": ".php",
+    "*.csproj *.fsproj": ".cs .fs",
+    "mix.exs": ".ex .exs",
+    "pubspec.yaml": ".dart",
+    "package.swift": ".swift",
+    "cmakelists.txt meson.build": ".c .h .cc .cpp .cxx .hh .hpp",
+}
+_PARSE_COMMANDS = {
+    ".sh": "bash -O extglob -n",
+    ".bash": "bash -O extglob -n",
+    ".go": "gofmt -e >/dev/null",
+    ".rb": "ruby -c",
+    ".php": "php -l",
+}
 
 OTHER = Language(
     name="other",
     suffixes=SHELL_SUFFIXES
     | names(""".pyx .pxd .vue .svelte .astro .go .rs .c .h .cc .cpp .cxx .hh .hpp .java .kt .kts
     .scala .groovy .clj .cs .fs .swift .m .mm .rb .php .pl .pm .lua .r .jl .dart .ex .exs .erl .hs
-    .ml .zig .nim .sql .sol"""),
+    .ml .zig .nim .sql .sol .proto .thrift"""),
     test_names=any_of("""*_test.go *_test.rb *_spec.rb *_test.exs *_test.c *_test.cc *_test.cpp
     *_test.dart *.bats *.snap"""),
     test_settings=any_of(".rspec phpunit.xml*"),
@@ -26,5 +57,7 @@ OTHER = Language(
     .gitmodules"""),
     lock_files=any_of("""cargo.lock go.sum gemfile.lock composer.lock mix.lock pubspec.lock
     gradle.lockfile packages.lock.json package.resolved podfile.lock flake.lock"""),
-    parse_in_container=_parse_shell,
+    project_files={any_of(files): names(suffixes) for files, suffixes in _PROJECT_FILES.items()},
+    grammars={suffix: name for name, suffixes in _GRAMMARS.items() for suffix in names(suffixes)},
+    parse_command=lambda path: _PARSE_COMMANDS.get(suffix_of(path)),
 )

@@ -1,7 +1,7 @@
 """The types that describe a test runner, and the probe that reports from inside it."""
 
 import random
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Container, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,6 +47,8 @@ class Probe:
     options: Callable[[Collection[str], Collection[str]], Mapping[str, object]] = lambda *_: {}
     # For a probe that cannot plant by itself: returns a test file with a failing test added, and
     # that test's title, or None if the file's style is not known.
-    plant_in_source: Callable[[str, random.Random], tuple[str, str] | None] | None = None
+    plant_in_source: (
+        Callable[[str, random.Random, Container[str]], tuple[str, str] | None] | None
+    ) = None
     # Whether tests may run a build's output, whose lines cannot be traced back to the source.
     loses_built_code: bool = False

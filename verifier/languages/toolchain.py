@@ -17,12 +17,16 @@ class Toolchain:
     # The command to which the policy's extra packages are appended.
     add: str = ""
     prepare: tuple[str, ...] = ()
+    # What `install` does that may generate files from the source: each step, with what it runs.
+    generate: tuple[tuple[str, str], ...] = ()
     # Whether set-up compiles source that nothing compiles again for each tree.
     built_once: bool = False
     env: Mapping[str, str] = field(default_factory=dict)
     checks: Mapping[CheckName, str] = field(default_factory=dict)
     # Each lock file, with the command that brings it up to date.
     locks: Mapping[str, str] = field(default_factory=dict)
+    # Whether `install` follows the lock even where the manifest has moved on.
+    installs_from_lock: bool = False
     # Installs the detected test runner, when the policy replaces `install`.
     install_runner: tuple[str, ...] = ()
     # For a policy's own install steps: variables that put the tree ahead of an installed copy.

@@ -84,7 +84,7 @@ def _apply(checkpoint: Checkpoint, tree: str, patch: bytes, directory: str) -> s
     patched = _git_apply(checkpoint, tree, _with_git_names(patch, files), directory, 1)
     # Plain diff compares checkouts, whose line endings may not be those that git stores.
     checked_out = {
-        change.path: change.new and File(checkpoint.blob(change.new.sha), change.new.mode)
+        change.path: File(checkpoint.blob(new.sha), new.mode) if (new := change.new) else None
         for change in checkpoint.changes(tree, patched)
     }
     return commit_as_git_would(checkpoint, tree, checked_out)

@@ -21,6 +21,10 @@ class Project:
     # Lock files by their path from the repository's root, and the recipe that regenerates them.
     lock_files: tuple[str, ...]
     relock: Recipe
+    # Like `recipe`, for a patch: it first brings the lock files up to date with the manifests.
+    relocking_recipe: Recipe
+    # The set-up steps that may generate files from the source, each with the text that it runs.
+    generate: tuple[tuple[str, str], ...]
     # Whether the detected tests would run what set-up compiled, whatever the tree holds.
     built_once: bool
 

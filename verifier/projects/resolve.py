@@ -1,6 +1,8 @@
 """Resolves a project from its files. The policy overrides what is detected."""
 
+import re
 import shlex
+from dataclasses import replace
 
 from sandbox.checkpoint import Checkpoint
 from sandbox.recipe import Recipe
@@ -12,6 +14,11 @@ from verifier.policy import VerifierPolicy
 from verifier.projects.project import Project
 
 _DETECTORS = {language.name: language.detector for language in LANGUAGES if language.detector}
+_INSTALLS = re.compile(
+    r"\b(apt(-get)?|apk|curl|wget|git clone|npm (ci|i)|uv sync|go (get|mod)|cargo fetch"
+    r"|(pip3?|npm|pnpm|yarn|poetry|pipenv|pdm|bundle|gem|composer|conda|mamba|cargo|go)"
+    r"( -\S+)* (install|add))\b"
+)
 
 
 def resolve_project(checkpoint: Checkpoint, tree: str, policy: VerifierPolicy) -> Project:
@@ -32,15 +39,21 @@ def resolve_project(checkpoint: Checkpoint, tree: str, policy: VerifierPolicy) -
         env = {**main.source_first, **env}
     env |= environment.env
     locks = {files.path(name): step for chain in chains for name, step in chain.locks.items()}
+    recipe = Recipe(
+        image=environment.image,
+        workdir=environment.workdir,
+        env=env,
+        setup=(*bootstrap, *install),
+        prepare=main.prepare,
+        manifests=tuple(filter(declares_dependencies, checkpoint.entries(tree))),
+    )
+    relock = [step for chain in chains if chain.installs_from_lock for step in chain.locks.values()]
+    generate = [step for chain in chains for step in chain.generate if step[0] not in main.prepare]
+    generate += [(s, s) for command in environment.setup or () for s in _without_installs(command)]
     return Project(
-        recipe=Recipe(
-            image=environment.image,
-            workdir=environment.workdir,
-            env=env,
-            setup=(*bootstrap, *install),
-            prepare=main.prepare,
-            manifests=tuple(filter(declares_dependencies, checkpoint.entries(tree))),
-        ),
+        recipe=recipe,
+        relocking_recipe=replace(recipe, setup=(*bootstrap, *relock, *install)),
+        generate=tuple(generate),
         commands={**main.checks, **configured},
         configured=frozenset(configured),
         languages=tuple(languages),
@@ -49,6 +62,15 @@ def resolve_project(checkpoint: Checkpoint, tree: str, policy: VerifierPolicy) -
         relock=Recipe(environment.image, environment.workdir, env, (*bootstrap, *locks.values())),
         built_once=main.built_once and "test" not in configured,
     )
+
+
+def _without_installs(command: str) -> list[str]:
+    """What is left of a set-up command when the parts that need the network are taken out."""
+    parts = re.split(r"&&|(?<!\\)\n", command)
+    kept = [part.strip() for part in parts if part.strip() and not _INSTALLS.search(part)]
+    if not _INSTALLS.search(command):
+        return [command]
+    return [" && ".join(kept)] if kept else []
 
 
 def _languages(files: Files, policy: VerifierPolicy) -> list[str]:

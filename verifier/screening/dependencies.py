@@ -1,11 +1,16 @@
 """Whether a patch changes what gets installed, or only a manifest's settings and metadata."""
 
 import configparser
+import posixpath
+import re
+from collections.abc import Collection
 
 from sandbox.checkpoint import SUBMODULE
-from verifier.languages.file_kinds import declares_dependencies, is_test
+from verifier.evidence.document import PatchWarning
+from verifier.languages.file_kinds import declares_dependencies, is_lock_file, is_test
 from verifier.languages.registry import LANGUAGES
 from verifier.patch.diff import Diff, FileDiff
+from verifier.patch.paths import printable
 
 
 def changes_dependencies(diff: Diff) -> list[str]:
@@ -14,6 +19,30 @@ def changes_dependencies(diff: Diff) -> list[str]:
         file.path
         for file in diff.files
         if _alters_dependencies(file) or SUBMODULE in (file.old_mode, file.new_mode)
+    )
+
+
+def stale_locks(diff: Diff, lock_files: Collection[str]) -> list[PatchWarning]:
+    """The project's lock files that stay as they were, though a manifest beside them moves on."""
+    manifests = [path for path in changes_dependencies(diff) if not is_lock_file(path)]
+    return [
+        PatchWarning(
+            kind="stale_lock",
+            path=printable(path),
+            message=f"{printable(path)} changes dependencies, and {lock} is not updated.",
+        )
+        for lock in lock_files
+        if lock not in diff.paths
+        for path in manifests
+        if posixpath.dirname(path) == posixpath.dirname(lock) and _same_language(path, lock)
+    ]
+
+
+def _same_language(manifest: str, lock: str) -> bool:
+    name, lock_name = (posixpath.basename(path).lower() for path in (manifest, lock))
+    return any(
+        name in language.shared_files and re.fullmatch(language.lock_files, lock_name)
+        for language in LANGUAGES
     )
 
 

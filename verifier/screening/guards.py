@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from sandbox.checkpoint import SYMLINK
 from verifier.evidence.document import Finding
-from verifier.languages.file_kinds import is_lock_file
+from verifier.languages.file_kinds import is_lock_file, is_workflow
 from verifier.patch.diff import Diff, FileDiff
 from verifier.patch.paths import leaves_repository, matches, printable
-from verifier.policy import POLICY_FILES, VerifierPolicy
+from verifier.policy import VerifierPolicy, is_policy_file
 from verifier.screening.secrets import find_secrets
 from verifier.screening.syntax import conflict_marker, syntax_error
 
@@ -20,8 +20,9 @@ MAX_TOTAL_BYTES = 50_000_000
 _MAX_LINK_HOPS = 40  # where Linux gives up
 
 
-def check_guards(diff: Diff, policy: VerifierPolicy) -> list[Finding]:
-    findings = [*forbidden_paths(diff.paths, policy), *_escaping_links(diff)]
+def check_guards(diff: Diff, policy: VerifierPolicy, *, ours: bool = True) -> list[Finding]:
+    """`ours` says whether our own agent wrote the patch."""
+    findings = [*forbidden_paths(diff.paths, policy, ours=ours), *_escaping_links(diff)]
     if oversized := list(_oversized(diff)):
         return findings + oversized
     for file in diff.files:
@@ -29,18 +30,21 @@ def check_guards(diff: Diff, policy: VerifierPolicy) -> list[Finding]:
     return findings
 
 
-def forbidden_paths(paths: Iterable[str], policy: VerifierPolicy) -> list[Finding]:
-    """The paths that no patch may touch. Also used on a plan, before there is a patch."""
+def forbidden_paths(
+    paths: Iterable[str], policy: VerifierPolicy, *, ours: bool = True
+) -> list[Finding]:
+    """The paths that the patch may not touch. Also used on a plan, before there is a patch."""
     findings = []
     for path in sorted(set(paths)):
         normal = posixpath.normpath(path)
         if _outside(path):
             findings.append(_finding("path", "The path is outside the repository's files.", path))
-        elif normal.lower() in POLICY_FILES:
-            findings.append(_finding("protected", "A patch may not change the policy file.", path))
-        # A file or link named .github would take the place of both.
-        elif normal.lower() == ".github" or f"{normal.lower()}/".startswith(".github/workflows/"):
-            findings.append(_finding("protected", "A patch may not change workflows.", path))
+        elif ours and is_policy_file(path):
+            findings.append(
+                _finding("protected", "The agent may not change the policy file.", path)
+            )
+        elif ours and is_workflow(path):
+            findings.append(_finding("protected", "The agent may not change workflows.", path))
         elif policy.protected and matches(normal, policy.protected):
             findings.append(_finding("protected", "The policy protects this path.", path))
     return findings

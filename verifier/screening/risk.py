@@ -24,10 +24,11 @@ from verifier.languages.file_kinds import (
     is_security_sensitive,
     is_source,
     is_test,
+    is_workflow,
 )
 from verifier.patch.diff import Diff, FileDiff
 from verifier.patch.paths import matches, printable
-from verifier.policy import RiskPolicy, Thresholds
+from verifier.policy import RiskPolicy, Thresholds, is_policy_file
 from verifier.screening import file_effects
 from verifier.screening.dependencies import changes_dependencies
 from verifier.screening.instructions import changed_instructions
@@ -118,6 +119,13 @@ def _by_path(
             break
     if not (product or tests or source or instructions):
         yield from _reason("docs", paths)
+
+    if found := [printable(path) for path in paths if is_workflow(path) or is_policy_file(path)]:
+        # With the points for infrastructure, these reach the threshold wherever it is.
+        is_scored = any(is_infrastructure(path) for path in product if printable(path) in found)
+        points = max(policy.thresholds.high - RULES["infrastructure"].points * is_scored, 0)
+        text = "Changes how changes are checked"
+        yield Reason(rule="checking", points=points, text=text, paths=found)
 
     for custom in policy.rules:
         if found := [printable(path) for path in paths if matches(path, custom.paths)]:

@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 
+from templates.wording import sentence
+from verifier.verdict.cures import cure_for
 from verifier.verdict.log_text import NO_NETWORK, count, head, last_words, needs_service
 from verifier.verdict.observations import ObservedCommand
 
@@ -39,7 +41,7 @@ def is_configured_and_cannot_run(seen: ObservedCommand) -> str | None:
 
 def cannot_run(seen: ObservedCommand) -> str | None:
     why = _why_not_on_the_base(seen)
-    return why and f"The {seen.name} check cannot run on the base: {why}"
+    return why and f"The {seen.name} check cannot run on the base: {sentence(why)}{cure_for(why)}"
 
 
 def is_cut_short(seen: ObservedCommand) -> str | None:

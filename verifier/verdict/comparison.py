@@ -10,6 +10,12 @@ from verifier.verdict.suite_run import ReportedTest, SuiteRun
 
 # When this share of a suite needs a service, the other tests say too little about a patch.
 _SERVICE_SHARE = 0.2
+_SKIPPED_SHARE = 0.8
+_EXPECTED = "expected to fail"
+_SERVICE = re.compile(
+    r"(?i)database|\bdb\b|postgres|mysql|maria|redis|mongo|rabbit|kafka|elastic|docker|server"
+    r"|service|broker|network|internet|connect|_(url|uri|dsn|host)\b|credential|api.key"
+)
 _NUMBER = re.compile(r"(0x)?[0-9a-f]*\d[0-9a-f]*")
 _TIME_OR_ADDRESS = re.compile(
     r"(\d+(:\d+)+|\d{4}-\d\d-\d\d|\d\d-\d\d-\d{4}|(?=\w*\d)[0-9a-fx]{6,})(\.\d+)?"
@@ -53,7 +59,8 @@ def split_failures(
     old: list[ReportedTest] = []
     for test in patch.failures:
         if test.id in before:
-            failed_before = before[test.id].failed
+            earlier = before[test.id]
+            failed_before = earlier.failed and test.times_failed <= max(earlier.times_failed, 1)
         else:
             # An old test in a file that the base could not even collect.
             failed_before = bool(base.collection_error(test.file)) and test.id in unedited
@@ -108,6 +115,15 @@ def depends_on_service(run: SuiteRun) -> bool:
     blocked = sum(needs_service(test.message) for test in run.failures)
     ran = sum(test.status != "skipped" for test in run.tests.values())
     return blocked > 0 and blocked >= _SERVICE_SHARE * ran
+
+
+def skipped_for_want_of_something(run: SuiteRun) -> list[ReportedTest]:
+    """The skipped tests, if they are nearly the whole suite, or half of it and need a service."""
+    skipped = [t for t in run.tests.values() if t.status == "skipped" and t.message != _EXPECTED]
+    waiting = [test for test in skipped if _SERVICE.search(test.message)]
+    if len(waiting) > len(run.tests) / 2:
+        return waiting
+    return skipped if len(skipped) >= _SKIPPED_SHARE * len(run.tests) else []
 
 
 def gist(test: ReportedTest) -> str:

@@ -4,8 +4,15 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from verifier.evidence.document import CHECKS, Check, Comparison, Level, Verdict
-from verifier.verdict import table, tally
-from verifier.verdict.log_text import LOG_CHARACTERS, NO_NETWORK, count, needs_service, tail
+from verifier.verdict import sight_rules, table, tally
+from verifier.verdict.log_text import (
+    LOG_CHARACTERS,
+    NO_NETWORK,
+    count,
+    last_words,
+    needs_service,
+    tail,
+)
 from verifier.verdict.observations import (
     Observations,
     ObservedCommand,
@@ -15,6 +22,7 @@ from verifier.verdict.observations import (
 )
 from verifier.verdict.proof import Proof, prove
 
+_UNPROBED = "our probe disturbs this suite on the base, so it ran without."
 _STATUS: dict[Verdict | None, Literal["failed", "not_run"]] = {
     "rejected": "failed",
     "unverified": "not_run",
@@ -38,7 +46,7 @@ class _Part(NamedTuple):
 
 
 def conclude(seen: Observations) -> Conclusion:
-    parts = [_before_checks(seen), *map(_check, seen.checks)]
+    parts = [_before_checks(seen), *map(_check, seen.checks), _Part([], _out_of_sight(seen))]
     not_checked = [note for part in parts for note in part.not_checked]
     verdict, reasons = table.decide(table.check_verdicts(seen), *not_checked[:1])
     tests = next((part.tests for part in parts if part.tests), None)
@@ -53,11 +61,16 @@ def _before_checks(seen: Observations) -> _Part:
     if seen.setup_failure:
         checks = _not_set_up(seen.setup_failure, seen.level)
         return _Part(checks, ["Nothing was run, because set-up failed."])
+    manifests = [path for path in seen.not_installed if path not in seen.not_fetched]
     note = (
-        f"The dependency changes in {', '.join(seen.not_installed[:5])} were not installed: "
+        f"The dependency changes in {', '.join(manifests[:5])} were not installed: "
         "the checks ran with the base's dependencies."
     )
-    return _Part([], [note] if seen.not_installed else [])
+    return _Part([], [note] if manifests else [])
+
+
+def _out_of_sight(seen: Observations) -> list[str]:
+    return sight_rules.not_checked(seen) if seen.checks else []
 
 
 def _not_set_up(failure: SetupFailure, level: Level) -> list[Check]:
@@ -78,7 +91,9 @@ def _not_set_up(failure: SetupFailure, level: Level) -> list[Check]:
 def _check(seen: ObservedTests | ObservedCommand | Skipped) -> _Part:
     if isinstance(seen, Skipped):
         if seen.why == "one_is_enough":
-            note = f"The {seen.name} check: medium risk calls for one check."
+            note = (
+                f"The {seen.name} check: the policy does not name it, and the risk is only medium."
+            )
             return _Part([], [note] if seen.command else [])
         if seen.why == "no_command":
             return _not_required(seen, f"No {seen.name} command was configured or detected.")
@@ -131,6 +146,8 @@ def _not_checked_by_exit_status(seen: ObservedTests) -> list[str]:
         "Single tests were not compared: the test command gives only an exit status. "
         "JUnit XML or TAP from it would allow a proof."
     ]
+    if seen.instrumentation == "breaks_the_run":
+        notes = [f"Single tests were not compared: {_UNPROBED}"]
     if seen.patch_passes_again:
         notes.append("The test command is flaky: it failed, and then passed on a rerun.")
     return notes
@@ -147,6 +164,15 @@ def _not_checked_per_test(seen: ObservedTests, proof: Proof) -> list[str]:
         why = f" At least one {NO_NETWORK}." if blocked else ""
         tests = count(len(failing), "test")
         notes.append(f"Whatever is covered only by the {tests} already failing.{why}")
+    if seen.instrumentation == "fails_tests":
+        notes.append("Those tests fail only under our probe, so the suite also ran without it.")
+    if seen.instrumentation == "breaks_the_run":
+        notes.append(f"Results are read from the suite's own report: {_UNPROBED}")
+    if seen.base.exit_code and seen.base.complete and seen.base.can.clear_exit_status:
+        notes.append(
+            "Any later step of the test command, which also fails on the base: "
+            f"{last_words(seen.base.log)}"
+        )
     if not seen.base.complete:
         notes.append("The suite does not finish on the base, so old tests were not all compared.")
     if seen.patch.planted != "failed":

@@ -19,7 +19,13 @@ _TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f]")
 
 _BOILERPLATE = re.compile(
     r"complete log of this run|^npm error$|^make.*: \*\*\*|^(hint|note|help):|repository exists"
-    r"|correct access rights|^=+ .* =+$|/_logs/|For a full report see"
+    r"|correct access rights|^=+ .* =+$|/_logs/|For a full report see|ELIFECYCLE|ERR_PNPM_RECURSIVE"
+)
+_STACK_FRAME = re.compile(r'at .*(:\d+:\d+|<anonymous>)\)?( \{)?$|File ".*", line \d')
+# An exception's own line, as against the lines that launchers add about the step that failed.
+_RAISED = re.compile(
+    r"(E +|INTERNALERROR> )?[\w.]*(Error|Exception)( \[\w+\])?: (?!Command failed)"
+    r"|\S+: (line )?\d+: \S+: (command )?not found$"
 )
 
 
@@ -29,6 +35,14 @@ def needs_service(text: str) -> bool:
 
 def lacks_package(text: str) -> bool:
     return bool(_MISSING_PACKAGE.search(text))
+
+
+def blames_the_sandbox(text: str) -> bool:
+    return needs_service(text) or bool(re.search(r"(?i)read-only file system|\bEROFS\b", text))
+
+
+def timed_out(text: str) -> bool:
+    return bool(re.search(r"(?i)time[d ]*out", text))
 
 
 def count(number: int, noun: str) -> str:
@@ -55,6 +69,8 @@ def last_words(log: str) -> str:
     # npm calls every line an error, its advice included.
     from_npm = re.compile(r"npm (error|ERR!) (?!.*(?i:error\b|no matching|not found|could not))")
     lines = [line for line in lines if not _BOILERPLATE.search(line)] or lines
-    found = [line for line in lines if telling.search(line)] or lines or [""]
+    lines = [line for line in lines if not _STACK_FRAME.match(line)] or lines
+    found = [line for line in lines if _RAISED.match(line)]
+    found = found or [line for line in lines if telling.search(line)] or lines or [""]
     found = [line for line in found if not from_npm.match(line)] or found
-    return head(found[-1].removeprefix("E "), 300)
+    return head(found[-1].removeprefix("E ").removeprefix("INTERNALERROR> "), 300)

@@ -8,6 +8,9 @@ from verifier.evidence.document import CheckName, Finding, Level
 from verifier.patch.changed_code import ChangedCode
 from verifier.verdict.suite_run import SuiteRun
 
+# What our probe was seen to do to the suite on the base, which passes without it.
+Instrumentation = Literal["tolerated", "fails_tests", "breaks_the_run"]
+
 
 @dataclass(frozen=True, kw_only=True)
 class _ObservedCheck:
@@ -65,6 +68,12 @@ class ObservedTests(_ObservedCheck):
     narrowed_to: Sequence[str] = ()
     all_new_tests: SuiteRun | None = None
 
+    instrumentation: Instrumentation = "tolerated"
+    # B once more, with no probe, where the probe makes some of the base's tests fail.
+    without_probe: SuiteRun | None = None
+    # Failing tests that the base's full run never reached, and that it turned out not to have.
+    absent_from_base: frozenset[str] = frozenset()
+
     changes: Sequence[ChangedCode] = ()
     edited: EditedTests = EditedTests()
     has_test_files: bool = True
@@ -80,6 +89,8 @@ class ObservedTests(_ObservedCheck):
     repeats: Sequence[Repeat] = ()
     # Some tests again, on the patch with its changed code undone and only its new names kept.
     names_only: SuiteRun | None = None
+    # Some tests again, on the patch without its changes to code that cannot be traced.
+    traced_only: SuiteRun | None = None
 
 
 SkipReason = Literal["one_is_enough", "no_command", "build_alone"]
@@ -99,6 +110,23 @@ class SetupFailure(NamedTuple):
     commands: Mapping[CheckName, str]
 
 
+class Unseen(NamedTuple):
+    """Changed files that can be broken without any check noticing."""
+
+    # The manifest of their project, or None if they belong to none.
+    manifest: str | None
+    paths: Sequence[str]
+
+
+class Unparsed(NamedTuple):
+    """A file that our grammar cannot parse, and that no tool of the project was seen to accept."""
+
+    path: str
+    line: int | None
+    # What is wrong with it. None if the grammar may just be older than the code.
+    message: str | None
+
+
 @dataclass(frozen=True)
 class Observations:
     level: Level
@@ -108,3 +136,15 @@ class Observations:
     # The manifests whose changes were not installed.
     not_installed: Sequence[str] = ()
     checks: Sequence[ObservedTests | ObservedCommand | Skipped] = ()
+    # The workflows, and the policy file, that somebody else's patch changes.
+    changed_rules: Sequence[str] = ()
+
+    # The tree's submodules and Git LFS files, and those among them that the patch changes.
+    not_fetched: Sequence[str] = ()
+    changed_not_fetched: Sequence[str] = ()
+    # Why generated code is as set-up left it, and the changed files that only a generator may read.
+    stale_generation: str | None = None
+    not_generated: Sequence[str] = ()
+    unseen: Sequence[Unseen] = ()
+    sees_some_source: bool = True
+    unparsed: Sequence[Unparsed] = ()

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from templates.wording import some
 from verifier.evidence.document import Finding
 from verifier.verdict.comparison import gist
-from verifier.verdict.log_text import LOG_CHARACTERS, lacks_package, last_words, tail
+from verifier.verdict.log_text import LOG_CHARACTERS, lacks_package, last_words, needs_service, tail
 from verifier.verdict.observations import Observations, ObservedCommand, ObservedTests, SetupFailure
 from verifier.verdict.suite_run import ReportedTest
 
@@ -22,11 +23,22 @@ def is_low_risk(seen: Observations) -> str | None:
 
 def its_dependencies_do_not_install(seen: Observations) -> str | None:
     failure = seen.setup_failure
-    return _cannot("The patch's dependencies", failure) if failure and failure.of_patch else None
+    if not (failure and failure.of_patch) or needs_service(last_words(failure.log)):
+        return None
+    return _cannot("The patch's dependencies", failure)
 
 
 def the_project_does_not_install(seen: Observations) -> str | None:
     return _cannot("The project", seen.setup_failure) if seen.setup_failure else None
+
+
+def it_changes_how_changes_are_checked(seen: Observations) -> str | None:
+    if not seen.changed_rules:
+        return None
+    return (
+        f"The patch changes {some(seen.changed_rules, 3)}, and so how later changes are checked. "
+        "It was judged by the base's policy, and no workflow was run. A person should read it."
+    )
 
 
 def fails_for_want_of_its_dependencies(

@@ -1,7 +1,7 @@
 """Which tests prove a change: they go from red to green, repeatably, and run the changed code."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from verifier.evidence.document import NamedTest, ProvingTest
@@ -12,6 +12,8 @@ from verifier.verdict.suite_run import Hit, ReportedTest, Trace
 
 # Tests that pass with the patch, by id, each with its failure on the base's source.
 Candidates = Mapping[str, ReportedTest]
+
+_RUNS_NO_CHANGE = "It runs none of the changed code."
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,10 @@ def prove(seen: ObservedTests) -> Proof:
         why = "It needs only a new name to exist, and passes without the changed code."
         suspects = may_need_only_a_name(seen, standing)
         dismissed |= {name: why for name in suspects if name in after and after[name].passed}
+    if seen.traced_only:
+        after = counterparts(seen.patch, seen.traced_only)
+        suspects = may_rest_on_untraced_code(seen, standing)
+        dismissed |= {n: _RUNS_NO_CHANGE for n in suspects if n in after and after[n].passed}
     names = [name for name in standing if seen.repeats and name not in dismissed]
     # In TAP, a test's parents go from red to green with it.
     parents = {name.rpartition(" > ")[0] for name in names}
@@ -36,7 +42,7 @@ def prove(seen: ObservedTests) -> Proof:
     return Proof(
         proving=sorted(proving, key=lambda test: test.failed_by),
         inconclusive=[NamedTest(id=name, detail=why) for name, why in dismissed.items()],
-        untraced=bool(proving) and not _is_traced(seen.changes, first_trace(seen)),
+        untraced=any(not _is_seen_to_run_the_change(seen, name) for name in names),
     )
 
 
@@ -86,11 +92,22 @@ def first_trace(seen: ObservedTests) -> Trace | None:
 
 
 def may_need_only_a_name(seen: ObservedTests, standing: Candidates) -> list[str]:
-    """The tests whose failure mentions a name that the patch adds, if the change was traced."""
-    if not _is_traced(seen.changes, first_trace(seen)):
-        return []
+    """The tests whose failure mentions a name that the patch adds, among the traced ones."""
+    standing = {n: f for n, f in standing.items() if _is_seen_to_run_the_change(seen, n)}
     new = {name for change in seen.changes for name in change.new_names}
     return [n for n, f in standing.items() if new.intersection(re.findall(r"[\w$]+", f.message))]
+
+
+def untraced_paths(seen: ObservedTests) -> list[str]:
+    trace = first_trace(seen)
+    return [change.path for change in seen.changes if trace is None or is_opaque(change, trace)]
+
+
+def may_rest_on_untraced_code(seen: ObservedTests, standing: Candidates) -> list[str]:
+    """The tests that run none of the traced changes, where the patch has both kinds."""
+    if len(untraced_paths(seen)) in (0, len(seen.changes)):
+        return []
+    return [name for name in standing if not _is_seen_to_run_the_change(seen, name)]
 
 
 def is_opaque(change: ChangedCode, trace: Trace) -> bool:
@@ -99,33 +116,51 @@ def is_opaque(change: ChangedCode, trace: Trace) -> bool:
     return change.opaque or change.path in trace.opaque or unseen
 
 
-def _is_traced(changes: Sequence[ChangedCode], trace: Trace | None) -> bool:
-    return trace is not None and not any(is_opaque(change, trace) for change in changes)
+def _is_seen_to_run_the_change(seen: ObservedTests, name: str) -> bool:
+    if not (trace := first_trace(seen)):
+        return False
+    test = counterparts(seen.patch, seen.repeats[0].with_patch).get(name)
+    if test is None:
+        return False
+    return _runs_change(test, trace, seen.changes) or _loads_change(test, trace, seen.changes)
+
+
+def _runs_change(test: ReportedTest, trace: Trace, changes: Sequence[ChangedCode]) -> bool:
+    return _reach(changes, (hit for hit in _hits_of(test, trace) if hit.nested))
+
+
+def _loads_change(test: ReportedTest, trace: Trace, changes: Sequence[ChangedCode]) -> bool:
+    on_load = {hit for hits in trace.hits.values() for hit in hits if not hit.nested}
+    return _reach(changes, _hits_of(test, trace) | trace.hits.get("", set()) | on_load)
+
+
+def _hits_of(test: ReportedTest, trace: Trace) -> set[Hit]:
+    return trace.hits.get(test.id, set()) | trace.hits.get("*", set())
+
+
+def _reach(changes: Sequence[ChangedCode], hits: Iterable[Hit]) -> bool:
+    by_path = {change.path: change for change in changes}
+    return any(
+        hit.path in by_path and by_path[hit.path].is_reached_at(hit.line, nested=hit.nested)
+        for hit in hits
+    )
 
 
 def _why_not_exercised(
     test: ReportedTest, failure: ReportedTest, trace: Trace, changes: Sequence[ChangedCode]
 ) -> str | None:
-    """Why a test does not exercise the change, or None if it does or that cannot be told."""
+    """Why a test does not exercise the change, or None if it does or the trace cannot tell."""
     if test.id in trace.readers or test.file in trace.readers:
         return "It reads a changed file as text, so it may depend on that alone."
-    by_path = {change.path: change for change in changes}
-
-    def reaches(hit: Hit) -> bool:
-        return hit.path in by_path and by_path[hit.path].is_reached_at(hit.line, nested=hit.nested)
-
-    own = trace.hits.get(test.id, set()) | trace.hits.get("*", set())
-    if any(hit.nested and reaches(hit) for hit in own):
+    if _runs_change(test, trace, changes):
         return None
     # No one test runs a constant or a data file. It is enough that the change was loaded, and that
     # the test either ran and failed without it, or goes on to use the project.
-    shared = own | trace.hits.get("", set())
-    shared |= {hit for hits in trace.hits.values() for hit in hits if not hit.nested}
-    loaded = any(map(reaches, shared)) or not _is_traced(changes, trace)
+    loaded = _loads_change(test, trace, changes) or any(is_opaque(c, trace) for c in changes)
     uses_project = not trace.ran_source.isdisjoint([test.id, "*"])
     if loaded and (uses_project or not failure.uncollected):
         return None
-    return "It runs none of the changed code."
+    return _RUNS_NO_CHANGE
 
 
 def _proving(name: str, failure: ReportedTest) -> ProvingTest:

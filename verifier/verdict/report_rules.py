@@ -3,16 +3,27 @@
 import re
 
 from verifier.languages.registry import RUNNERS
+from verifier.verdict.cures import cure_for
 from verifier.verdict.log_text import last_words
 from verifier.verdict.observations import ObservedTests
 from verifier.verdict.suite_rules import why_it_cannot_run
 from verifier.verdict.suite_run import CUT_OFF
 
 
+def generating_code_fails(seen: ObservedTests) -> str | None:
+    if not seen.patch.generation_error or seen.base.generation_error:
+        return None
+    return (
+        "A set-up step that generates code works on the base, and fails with the patch: "
+        f"{last_words(seen.patch.generation_error)}"
+    )
+
+
 def is_cut_short_on_the_base_too(seen: ObservedTests) -> str | None:
     base, patch = seen.base, seen.patch
     if patch.cut_short and (base.cut_short or (base.runner and not base.finished)):
-        return f"The test suite {patch.cut_short}, and fails on the base too."
+        cure = cure_for(patch.cut_short)
+        return f"The test suite {patch.cut_short}, and fails on the base too.{cure}"
     return None
 
 
@@ -47,7 +58,7 @@ def the_planted_test_passed(seen: ObservedTests) -> str | None:
 
 
 def the_planted_test_vanished(seen: ObservedTests) -> str | None:
-    if seen.patch.planted != "missing" or seen.base.planted != "failed" or seen.patch.failures:
+    if seen.patch.planted != "missing" or seen.patch.failures:
         return None
     return (
         "With the patch, a test that was planted to fail was skipped or never ran, so the "

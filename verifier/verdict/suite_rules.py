@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from templates.wording import some
 from verifier.evidence.document import NamedTest, ProvingTest
 from verifier.verdict import tally
-from verifier.verdict.comparison import depends_on_service, gist
+from verifier.verdict.comparison import depends_on_service, gist, skipped_for_want_of_something
+from verifier.verdict.cures import cure_for
 from verifier.verdict.log_text import NO_NETWORK, count, last_words, needs_service
 from verifier.verdict.observations import ObservedCommand, ObservedTests
 from verifier.verdict.proof import prove
@@ -13,10 +14,7 @@ from verifier.verdict.suite_run import SuiteRun
 
 
 def a_test_newly_fails(seen: ObservedTests) -> str | None:
-    """Where the base's suite never got going, only tests in new files are the patch's fault."""
-    failing = tally.regressions(seen)
-    all_added = all(test.file in seen.edited.added_files for test in failing)
-    if not failing or not (seen.base.complete or seen.base.any_passed or all_added):
+    if not (failing := tally.regressions(seen)):
         return None
     tests, verb = tally.listed(failing), "fails" if len(failing) == 1 else "fail"
     return (
@@ -32,9 +30,36 @@ def no_test_runs_any_more(seen: ObservedTests) -> str | None:
 
 
 def too_few_tests_can_run(seen: ObservedTests) -> str | None:
-    if tally.regressions(seen) or not seen.patch.any_passed or depends_on_service(seen.patch):
+    never_started = not (seen.base.complete or seen.base.any_passed) and tally.unexplained(seen)
+    if never_started or not seen.patch.any_passed or depends_on_service(seen.patch):
         return why_it_cannot_run(seen.patch if seen.base.complete else seen.base)
     return None
+
+
+def nearly_all_tests_are_skipped(seen: ObservedTests) -> str | None:
+    """A patch that itself brings this about has lost tests, which a later row reports."""
+    skipped = skipped_for_want_of_something(seen.patch)
+    if not skipped or (seen.base.complete and not skipped_for_want_of_something(seen.base)):
+        return None
+    why = f": {gist(skipped[0]).rstrip('.')}" if skipped[0].message else ""
+    return (
+        f"The test suite skips {len(skipped)} of its {len(seen.patch.tests)} tests{why}. "
+        "Provide what they need, or set `checks.test` to the tests that can run."
+    )
+
+
+def the_base_never_reached_a_failing_test(seen: ObservedTests) -> str | None:
+    if not (unknown := tally.listed(tally.unexplained(seen))):
+        return None
+    return (
+        f"The base's run never reached {_listing(unknown)}, so whether the patch is why "
+        f"{'it fails' if len(unknown) == 1 else 'they fail'} is not known."
+    )
+
+
+def fails_without_our_probe(seen: ObservedTests) -> str | None:
+    bare = seen.without_probe
+    return _command_fails(bare) if bare and bare.exit_code and not bare.cut_short else None
 
 
 def fails_for_a_cause_other_than_tests(seen: ObservedTests) -> str | None:
@@ -113,6 +138,8 @@ def why_it_cannot_run(run: SuiteRun) -> str:
     blocked = [test for test in run.failures if needs_service(test.message)]
     if blocked or (not run.tests and needs_service(run.log)):
         why = f"{NO_NETWORK}: {gist(blocked[0]) if blocked else last_words(run.log)}"
+    elif run.cut_short:
+        why = f"{run.cut_short} on the base"
     elif run.finished and run.failures:
         why = f"has no test that passes, with or without the patch: {gist(run.failures[0])}"
     elif run.finished and run.tests:
@@ -122,7 +149,7 @@ def why_it_cannot_run(run: SuiteRun) -> str:
         why = "has no tests"
     else:
         why = f"cannot run on the base either (exit status {run.exit_code}): {last_words(run.log)}"
-    return f"The test suite {why.rstrip('.: ')}."
+    return f"The test suite {why.rstrip('.: ')}.{cure_for(why)}"
 
 
 def _command_fails(patch: SuiteRun) -> str:

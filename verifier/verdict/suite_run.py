@@ -1,14 +1,19 @@
 """What one run of a test suite reported, whatever the runner."""
 
+import hashlib
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from verifier.languages.registry import RUNNERS
 from verifier.languages.runner import Capabilities
+from verifier.verdict.log_text import head
 
 Status = Literal["passed", "skipped", "failed", "error"]
+PlantResult = Literal["failed", "passed", "missing"]
 
+MAX_ID_LENGTH = 1000
 CUT_OFF = "The run ended during this test."
 _WORST_LAST: tuple[Status, ...] = ("skipped", "passed", "error", "failed")
 
@@ -23,6 +28,8 @@ class ReportedTest:
     file: str
     status: Status
     message: str = ""
+    # A test may fail once for each sub-test, or in each run of a chain of commands.
+    times_failed: int = 0
 
     @property
     def passed(self) -> bool:
@@ -67,24 +74,29 @@ class SuiteRun:
     tests: dict[str, ReportedTest] = field(default_factory=dict)
     # Whether the runner wrote its end-of-run record.
     finished: bool = False
-    # What became of the tests that were planted to fail. They are not among `tests`.
-    planted: Literal["failed", "passed", "missing"] = "missing"
-    # Whether planting wrote into the test files, rather than leaving it to a probe.
-    wrote_tests: bool = False
+    # By file, what became of the test that was planted there to fail. None is among `tests`.
+    plants: dict[str, PlantResult] = field(default_factory=dict)
     tampered: frozenset[str] = frozenset()
     shadowed: frozenset[str] = frozenset()
-    # None unless the runner can trace.
+    # None unless a trace was asked for, and the runner can give one.
     trace: Trace | None = None
     exit_code: int = 0
     # The limit that ended the run, as in "ran out of memory".
     cut_short: str | None = None
     seconds: float = 0
     log: str = ""
+    # The output of a step that generates code, if it failed on this tree.
+    generation_error: str | None = None
 
     @property
     def can(self) -> Capabilities:
         """The runner's capabilities. A TAP or JUnit report, or a bare exit status, has none."""
         return RUNNERS[self.runner].can if self.runner in RUNNERS else Capabilities()
+
+    @property
+    def planted(self) -> PlantResult | None:
+        """What the planted tests show as a whole. None if none was planted."""
+        return next((r for r in ("passed", "failed", "missing") if r in self.plants.values()), None)
 
     @property
     def failures(self) -> list[ReportedTest]:
@@ -98,6 +110,12 @@ class SuiteRun:
     def complete(self) -> bool:
         return self.finished and not self.cut_short
 
+    def reached(self, file: str) -> bool:
+        """Whether the run got as far as this file's tests, if it has any."""
+        # A chain of commands stops at the first that fails for a cause other than its tests.
+        stopped = bool(self.exit_code) and self.can.clear_exit_status
+        return self.complete and (not stopped or any(t.file == file for t in self.tests.values()))
+
     def collection_error(self, file: str) -> ReportedTest | None:
         """Why a file, or a directory that holds it, could not be collected."""
         while file and file not in self.tests:
@@ -108,11 +126,21 @@ class SuiteRun:
 def by_id(outcomes: Iterable[ReportedTest]) -> dict[str, ReportedTest]:
     """Keeps each test's worst report. A test reports again for each sub-test, or its teardown."""
     tests: dict[str, ReportedTest] = {}
+    failed: Counter[str] = Counter()
     for outcome in outcomes:
         earlier = tests.get(outcome.id)
+        failed[outcome.id] += outcome.failed
         if not earlier or _WORST_LAST.index(outcome.status) > _WORST_LAST.index(earlier.status):
             tests[outcome.id] = outcome
-    return tests
+    return tests | {n: replace(tests[n], times_failed=times) for n, times in (+failed).items()}
+
+
+def short_id(name: str) -> str:
+    """A name that is fit to store. A long one ends in its hash, so that no two become the same."""
+    if len(name) <= MAX_ID_LENGTH:
+        return head(name, MAX_ID_LENGTH)
+    digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:12]
+    return head(name, MAX_ID_LENGTH) + digest
 
 
 def numbered(outcomes: Iterable[ReportedTest]) -> dict[str, ReportedTest]:

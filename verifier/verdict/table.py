@@ -12,6 +12,7 @@ from verifier.evidence.document import Verdict
 from verifier.verdict import command_rules as command
 from verifier.verdict import patch_rules as patch
 from verifier.verdict import report_rules as report
+from verifier.verdict import sight_rules as sight
 from verifier.verdict import suite_rules as suite
 from verifier.verdict.observations import Observations, ObservedCommand, ObservedTests, Skipped
 from verifier.verdict.tally import regressions
@@ -30,6 +31,7 @@ PATCH: Table[Observations] = (
 )
 # Can the suite's report be believed? These rows come before either table below.
 REPORT: Table[ObservedTests] = (
+    ("rejected", report.generating_code_fails),
     ("unverified", report.is_cut_short_on_the_base_too),
     ("rejected", report.is_cut_short),
     ("unverified", report.is_unfinished_on_the_base_too),
@@ -45,6 +47,9 @@ PER_TEST: Table[ObservedTests] = (
     ("rejected", suite.no_test_runs_any_more),
     ("unverified", suite.too_few_tests_can_run),
     ("rejected", suite.fails_for_a_cause_other_than_tests),
+    ("rejected", suite.fails_without_our_probe),
+    ("unverified", suite.nearly_all_tests_are_skipped),
+    ("unverified", suite.the_base_never_reached_a_failing_test),
     ("review", suite.an_old_test_is_lost),
     ("proven", suite.a_test_proves_the_change),
     ("passed", suite.no_test_is_broken),
@@ -66,6 +71,16 @@ COMMAND: Table[ObservedCommand] = (
     ("rejected", command.adds_a_finding),
     ("passed", command.adds_no_finding),
 )
+# After the checks. Every row that holds counts, beside the checks' own verdicts.
+WHOLE: Table[Observations] = (
+    ("unverified", sight.changed_content_is_not_fetched),
+    ("unverified", sight.dependencies_are_not_installed),
+    ("unverified", sight.generated_code_is_stale),
+    ("unverified", sight.another_project_is_not_checked),
+    ("unverified", sight.no_changed_source_is_checked),
+    ("unverified", sight.nothing_could_parse_a_file),
+    ("review", patch.it_changes_how_changes_are_checked),
+)
 
 
 class CheckVerdict(NamedTuple):
@@ -75,18 +90,22 @@ class CheckVerdict(NamedTuple):
 
 def check_verdicts(seen: Observations) -> list[CheckVerdict]:
     """The verdicts that count towards the patch's. Empty if no check could run."""
-    if seen.guards:
-        return [CheckVerdict("rejected", patch.describe_guard(guard)) for guard in seen.guards]
+    if findings := [*seen.guards, *sight.syntax_findings(seen)]:
+        return [CheckVerdict("rejected", patch.describe_guard(finding)) for finding in findings]
     if row := _first(PATCH, seen):
         return [row]
     found = []
     for check in seen.checks:
         if isinstance(check, Skipped) or (row := verdict_of(check)).verdict is None:
             continue
+        if row.verdict == "rejected" and (why := sight.a_failure_may_be_ours(seen)):
+            found.append(CheckVerdict("unverified", why))
+            row = row._replace(verdict="unverified")
         found.append(row)
         if isinstance(check, ObservedTests) and (why := suite.ran_on_the_build_of_the_base(check)):
             found.append(CheckVerdict("unverified", why))
-    return found
+    whole = [CheckVerdict(verdict, why) for verdict, rule in WHOLE if (why := rule(seen))]
+    return list(dict.fromkeys(found + whole)) if found else []
 
 
 def verdict_of(check: ObservedTests | ObservedCommand) -> CheckVerdict:

@@ -9,7 +9,7 @@ from verifier.verdict import comparison
 from verifier.verdict.log_text import needs_service
 from verifier.verdict.observations import ObservedTests
 from verifier.verdict.proof import Proof
-from verifier.verdict.suite_run import ReportedTest
+from verifier.verdict.suite_run import ReportedTest, SuiteRun
 
 # Of each kind of test, the evidence names no more than this.
 MAX_LISTED = 500
@@ -25,7 +25,28 @@ def failures(seen: ObservedTests) -> tuple[list[ReportedTest], list[ReportedTest
 
 
 def regressions(seen: ObservedTests) -> list[ReportedTest]:
-    return [test for test in failures(seen)[0] if test.id not in seen.flaky]
+    excused = seen.flaky | {test.id for test in unknown(seen, seen.patch)}
+    return [test for test in failures(seen)[0] if test.id not in excused]
+
+
+def unknown(seen: ObservedTests, run: SuiteRun) -> list[ReportedTest]:
+    """A run's failures in tests that the base may have too, though its own run stopped short."""
+    base, known_to_be_new = seen.base, seen.absent_from_base
+    unreached = [
+        test
+        for test in run.failures
+        if not (test.id in known_to_be_new or test.file in seen.edited.added_files)
+        and not base.reached(test.file)
+    ]
+    before = comparison.counterparts(run, base) if unreached else {}
+    return [test for test in unreached if test.id not in before]
+
+
+def unexplained(seen: ObservedTests) -> list[ReportedTest]:
+    """The tests that keep failing on the patched source, with no result from the base."""
+    runs = filter(None, [seen.patch, seen.old_tests])
+    found = {test.id: test for run in runs for test in unknown(seen, run)}
+    return [test for name, test in found.items() if name not in seen.flaky]
 
 
 def lost(seen: ObservedTests) -> dict[str, ReportedTest | None]:

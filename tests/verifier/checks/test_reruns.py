@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from tests.support.suite_runs import run
-from verifier.checks.four_trees.reruns import find_flaky
+from verifier.checks.reruns import find_flaky
 
 
 class ScriptedExecutor:

@@ -6,12 +6,13 @@ under the patch's tests. Each step returns the observation with more facts in it
 
 from dataclasses import replace
 
-from verifier.checks.baseline import Baseline
+from verifier.checks.calibration import Baseline
 from verifier.checks.executor import CheckExecutor
+from verifier.checks.four_trees import controls
 from verifier.checks.four_trees.proving import repeat_candidates
-from verifier.checks.four_trees.reruns import find_flaky, passes_again, run_all, time_limit
 from verifier.checks.four_trees.trees import Trees, mix
 from verifier.checks.probes import RunOptions
+from verifier.checks.reruns import find_flaky, passes_again, run_all, time_limit
 from verifier.languages.changes import changed_code
 from verifier.languages.file_kinds import is_code, is_test, is_test_config
 from verifier.languages.other import COMPILED_SUFFIXES
@@ -31,10 +32,12 @@ def observe_tests(
     base, known = checkpoint.tree_of(executor.commit), baseline.run.tests.values()
     trees = mix(checkpoint, base, tree, project.commands["test"], project.recipe.workdir, known)
     seen = _run_trees(executor, baseline, trees, diff)
+    seen = controls.without_our_interference(executor, baseline, trees, diff, seen)
     if not table.is_believable(seen):
         return seen
     if not seen.patch.runner:
         return _rerun_failed_commands(executor, trees, seen)
+    seen = controls.with_unreached_tests(executor, seen)
     new_failures = tally.failures(seen)[0]
     seen = replace(seen, flaky=find_flaky(executor, trees.patch, seen.patch, new_failures))
     if table.is_final(table.first_row(seen).verdict):
@@ -56,7 +59,7 @@ def _run_trees(
         for change in trees.test_side
         if change.new and (change.path in known or (not change.old and _is_script(change.path)))
     ]
-    full = RunOptions(plant=baseline.plants, changed=diff.paths, known_files=known)
+    full = RunOptions(plant_in=controls.plant_sites(baseline, diff), changed=diff.paths)
     jobs = {"B": (trees.patch, full)}
     if trees.old_tests:
         jobs["C"] = (trees.old_tests, replace(full, timeout=3 * (_limit(base) or 0)))
@@ -69,6 +72,7 @@ def _run_trees(
         command=project.commands["test"],
         configured="test" in project.configured,
         base=base,
+        instrumentation=baseline.instrumentation,
         patch=runs["B"],
         old_tests=runs.get("C"),
         new_tests=runs.get("D"),

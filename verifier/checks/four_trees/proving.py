@@ -2,16 +2,20 @@
 
 import re
 import time
+from collections.abc import Collection
 from dataclasses import replace
 
-from sandbox.checkpoint import File
+from sandbox.checkpoint import SYMLINK, Entry, File
 from verifier.checks.executor import CheckExecutor
-from verifier.checks.four_trees.reruns import only, run_all
 from verifier.checks.four_trees.trees import Trees
+from verifier.checks.probes import RunOptions
+from verifier.checks.reruns import only, run_all, time_limit
 from verifier.patch.changed_code import ChangedCode
 from verifier.patch.diff import Diff, DiffHunk
 from verifier.verdict import proof
+from verifier.verdict.comparison import counterparts, lost
 from verifier.verdict.observations import ObservedTests, Repeat
+from verifier.verdict.suite_run import SuiteRun
 
 # A test that tosses a coin survives each repeat one time in four, so it is repeated more often.
 _CAREFUL_REPEATS = 4
@@ -38,13 +42,39 @@ def repeat_candidates(
         watched = {change.path: change.watched for change in seen.changes if number == 0}
         on_patch = replace(options, trace=watched, timeout=None)
         runs = run_all(executor, [(trees.patch, on_patch), (trees.new_tests, options)])
+        if number == 0 and _tracing_disturbs(executor, seen, runs[0], standing, on_patch):
+            runs[0] = executor.run_tests(trees.patch, replace(on_patch, trace={}))
         seen = replace(seen, repeats=(*seen.repeats, Repeat(*runs)))
         standing, _ = proof.still_standing(seen)
+    if suspects := proof.may_rest_on_untraced_code(seen, standing):
+        opaque = proof.untraced_paths(seen)
+        tree = executor.checkpoint.overlay(trees.patch, _as_on_the_base(diff, opaque))
+        seen = replace(seen, traced_only=executor.run_tests(tree, only(seen.patch, suspects)))
     suspects = proof.may_need_only_a_name(seen, standing)
     if not (suspects and (undone := _with_only_new_names(seen, diff))):
         return seen
     tree = executor.checkpoint.overlay(trees.patch, undone)
     return replace(seen, names_only=executor.run_tests(tree, only(seen.patch, suspects)))
+
+
+def _tracing_disturbs(
+    executor: CheckExecutor,
+    seen: ObservedTests,
+    traced: SuiteRun,
+    candidates: Collection[str],
+    options: RunOptions,
+) -> bool:
+    """Whether tracing breaks the base's own tests too. A patch cannot opt out of it."""
+    after = counterparts(seen.patch, traced)
+    if not seen.patch.can.trace or all(n in after and after[n].passed for n in candidates):
+        return False
+    on_base = RunOptions(trace=options.trace, timeout=2 * time_limit(seen.base))
+    return bool(lost(seen.base, executor.run_tests(executor.commit, on_base), same_tests=True))
+
+
+def _as_on_the_base(diff: Diff, paths: Collection[str]) -> dict[str, Entry | None]:
+    files = [file for file in diff.files if file.path in paths]
+    return {file.path: None for file in files} | {f.old.path: f.old for f in files if f.old}
 
 
 def _with_only_new_names(seen: ObservedTests, diff: Diff) -> dict[str, File]:
@@ -57,7 +87,7 @@ def _with_only_new_names(seen: ObservedTests, diff: Diff) -> dict[str, File]:
         own = (hit for hit in hits if hit.path == change.path)
         ran = {hit.line for hit in own if change.is_reached_at(hit.line, nested=hit.nested)}
         hunks = [hunk for hunk in file.hunks if ran and _alters_behaviour(hunk, ran, change)]
-        if hunks and file.new:
+        if hunks and file.new and file.new.mode != SYMLINK:
             undone[file.path] = File(file.without(*hunks), file.new.mode)
     return undone
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import replace
 
-from sandbox.checkpoint import File
+from sandbox.checkpoint import EXECUTABLE, REGULAR, File
 from verifier.checks.executor import CheckExecutor
-from verifier.checks.four_trees.reruns import AT_ONCE, only, time_limit
 from verifier.checks.probes import RunOptions
+from verifier.checks.reruns import AT_ONCE, only, time_limit
 from verifier.evidence.document import Hunk, Lines
 from verifier.languages.changes import is_code_hunk
 from verifier.patch.changed_code import ChangedCode
@@ -54,20 +54,27 @@ def _pin_hunks(
 ) -> list[Hunk]:
     """Undo each source hunk in turn. It is pinned if a proving test then stops passing."""
     source = {change.path for change in seen.changes}
-    found = [(f, hunk) for f in diff.files if f.path in source and f.new for hunk in f.hunks]
+    # A link or a submodule has no lines to undo.
+    files = [f for f in diff.files if f.path in source and f.new_mode in (REGULAR, EXECUTABLE)]
+    found = [(file, hunk) for file in files for hunk in file.hunks]
     hunks = [(file, hunk) for file, hunk in found[:MAX_HUNKS] if is_code_hunk(file, hunk)]
     options = only(seen.patch, proving)
     deadline = time.monotonic() + PINNING_BUDGET
 
     def attempt(file: FileDiff, hunk: DiffHunk) -> Hunk:
         if len(hunks) == len(seen.changes) == 1 and file.status != "renamed":
-            return _hunk(file, hunk, pinned=True)  # undoing it gives the base's source
+            # Undoing it gives the base's source.
+            hangs = any(repeat.without_patch.cut_short for repeat in seen.repeats)
+            return _hunk(file, hunk, pinned=None if hangs else True)
         if time.monotonic() >= deadline or file.new is None:
             return _hunk(file, hunk, pinned=None)
         undone = executor.checkpoint.overlay(
             tree, {file.path: File(file.without(hunk), file.new.mode)}
         )
-        after = counterparts(seen.patch, executor.run_tests(undone, options))
+        run = executor.run_tests(undone, options)
+        if run.cut_short:
+            return _hunk(file, hunk, pinned=None)
+        after = counterparts(seen.patch, run)
         return _hunk(file, hunk, pinned=not all(n in after and after[n].passed for n in proving))
 
     tried = list(pool.map(lambda pair: attempt(*pair), hunks))

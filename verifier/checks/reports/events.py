@@ -2,14 +2,24 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from pydantic import BaseModel, ValidationError
 
 from verifier.languages.registry import RUNNERS
 from verifier.verdict.log_text import head
-from verifier.verdict.suite_run import CUT_OFF, Hit, ReportedTest, Status, SuiteRun, Trace, by_id
+from verifier.verdict.suite_run import (
+    CUT_OFF,
+    Hit,
+    PlantResult,
+    ReportedTest,
+    Status,
+    SuiteRun,
+    Trace,
+    by_id,
+    short_id,
+)
 
 
 class _Event(BaseModel):
@@ -24,18 +34,20 @@ class _Event(BaseModel):
     nested: bool = False
 
 
-def read_events(data: bytes, planted_titles: Collection[str] = ()) -> SuiteRun | None:
-    """None if no runner that we know started. A command may run several, one after another."""
+def read_events(data: bytes, written: Mapping[str, str] | None = None) -> SuiteRun | None:
+    """None if no runner that we know started. A command may run several, one after another.
+
+    `written` has the title of each test that was planted in a file's text, by the file's path.
+    """
     events = list(_parse(data))
     runner = next((e.message for e in events if e.event == "begin"), None)
     if runner is None or runner not in RUNNERS:
         return None
     counts = Counter(event.event for event in events)
     tests = by_id(_outcomes(events))
-    planted_ids = {head(e.id or "", 1000) for e in events if e.event == "planted"}
-    planted_ids |= {name for name in tests if name.partition("::")[2] in planted_titles}
-    planted = [tests.pop(name) for name in planted_ids if name in tests]
-    run = SuiteRun(
+    plants = _take_plants(tests, events, written or {})
+    return SuiteRun(
+        plants=plants,
         runner=runner,
         tests=tests,
         finished=counts["begin"] == counts["end"],
@@ -43,9 +55,26 @@ def read_events(data: bytes, planted_titles: Collection[str] = ()) -> SuiteRun |
         shadowed=frozenset(head(e.path, 1000) for e in events if e.event == "shadowed"),
         trace=_trace(events) if RUNNERS[runner].can.trace else None,
     )
-    if any(test.passed for test in planted):
-        return replace(run, planted="passed")
-    return replace(run, planted="failed") if any(test.failed for test in planted) else run
+
+
+def _take_plants(
+    tests: dict[str, ReportedTest], events: list[_Event], written: Mapping[str, str]
+) -> dict[str, PlantResult]:
+    """Removes the planted tests from `tests`, and returns what became of each."""
+    files = {
+        short_id(e.id): e.id.partition("::")[0] for e in events if e.event == "planted" and e.id
+    }
+    # Found by title alone, since a compiled test runs from another file.
+    by_title = {title: file for file, title in written.items()}
+    for name, test in tests.items():
+        if file := by_title.get(test.function.partition("::")[2]):
+            files[name] = file
+    plants: dict[str, PlantResult] = dict.fromkeys([*written, *files.values()], "missing")
+    for name, file in files.items():
+        planted = tests.pop(name, None)
+        if planted and planted.status != "skipped" and plants[file] != "passed":
+            plants[file] = "passed" if planted.passed else "failed"
+    return plants
 
 
 def _parse(data: bytes) -> Iterator[_Event]:
@@ -79,7 +108,7 @@ def _outcomes(events: list[_Event]) -> Iterator[ReportedTest]:
 
 
 def _outcome(event: _Event) -> ReportedTest:
-    name, function, file = (head(n, 1000) for n in (event.id or "", event.function, event.file))
+    name, function, file = map(short_id, (event.id or "", event.function, event.file))
     return ReportedTest(name, function, file, event.status, head(event.message, 2100))
 
 
@@ -88,11 +117,11 @@ def _trace(events: list[_Event]) -> Trace:
     for event in events:
         if event.event == "line":
             hit = Hit(event.path, event.line, event.nested)
-            trace.hits.setdefault(head(event.id or "", 1000), set()).add(hit)
+            trace.hits.setdefault(short_id(event.id or ""), set()).add(hit)
         elif event.event == "project":
-            trace.ran_source.add(head(event.id or "", 1000))
+            trace.ran_source.add(short_id(event.id or ""))
         elif event.event == "read":
-            trace.readers.add(event.path if event.id in (None, "*") else head(event.id or "", 1000))
+            trace.readers.add(event.path if event.id in (None, "*") else short_id(event.id or ""))
         elif event.event == "opaque":
             trace.opaque.add(event.path)
         elif event.event == "runnable":

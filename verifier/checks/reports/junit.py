@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from xml.etree import ElementTree
 
 from verifier.verdict.log_text import head
-from verifier.verdict.suite_run import ReportedTest, Status, SuiteRun, numbered
+from verifier.verdict.suite_run import ReportedTest, Status, SuiteRun, numbered, short_id
 
 _STATUS: dict[str, Status] = {"failure": "failed", "error": "error", "skipped": "skipped"}
 
@@ -34,7 +34,7 @@ def _outcomes(root: ElementTree.Element) -> Iterator[ReportedTest]:
     for suite in root.iter():
         for case in suite.findall("testcase"):
             group = case.get("classname") or suite.get("name")
-            name = head("::".join(filter(None, [group, case.get("name")])), 1000) or "(unnamed)"
+            name = short_id("::".join(filter(None, [group, case.get("name")]))) or "(unnamed)"
             # Some writers tell names apart with a counter, which differs from run to run.
             function = re.sub(r" \(\d+\)$", "", name.partition("[")[0])
             tag = next((tag for tag in _STATUS if case.find(tag) is not None), None)

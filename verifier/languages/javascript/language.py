@@ -1,12 +1,14 @@
 """JavaScript and TypeScript, as the rest of the code sees them."""
 
 import json
+import shlex
+from pathlib import Path
 
 from verifier.languages.files import parse_json, value_at
 from verifier.languages.javascript import changes, runners
 from verifier.languages.javascript.toolchain import DETECTOR, SUFFIXES
-from verifier.languages.language import AskParser, Language, SharedFile
-from verifier.patch.paths import any_of
+from verifier.languages.language import Language, SharedFile
+from verifier.patch.paths import any_of, names
 
 _DEPENDENCY_KEYS = """dependencies devDependencies peerDependencies optionalDependencies
     bundleDependencies bundledDependencies overrides resolutions pnpm workspaces packageManager
@@ -18,17 +20,11 @@ def _read_dependencies(package_json: bytes) -> object:
     return [value_at(document, key) for key in _DEPENDENCY_KEYS.split()]
 
 
-def _parse_in_container(suffix: str, ask: AskParser) -> str | None:
-    """A .js file may be a script or a module, and is fine if it parses as either."""
-    if suffix not in (".js", ".cjs", ".mjs"):
-        return None
-    errors = []
-    for kind in (".cjs", ".mjs") if suffix == ".js" else (suffix,):
-        copy = f"/tmp/proofpatch-syntax{kind}"
-        if (error := ask(f"cat >{copy} && node --check {copy}")) is None:
-            return None
-        errors.append(error.split("\n    at ")[0].replace(f"{copy}:", "Line "))
-    return next((text for text in errors if "module" not in text), errors[-1])
+def _parse_command(path: str) -> str:
+    script = Path(__file__).with_name("parse.cjs").read_text(encoding="utf-8")
+    return shlex.join(
+        ["node", "--no-warnings", "--experimental-vm-modules", "-e", script, "--", path]
+    )
 
 
 JAVASCRIPT = Language(
@@ -43,6 +39,7 @@ JAVASCRIPT = Language(
     manifests=any_of("package.json pnpm-workspace.yaml .npmrc .yarnrc .yarnrc.yml"),
     lock_files=any_of("""package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml bun.lock
     bun.lockb deno.lock"""),
+    project_files={any_of("package.json"): SUFFIXES | names(".vue .svelte .astro")},
     shared_files={
         # The rest of this file decides how the source is loaded, so only sections are replaced.
         "package.json": SharedFile(
@@ -59,7 +56,12 @@ JAVASCRIPT = Language(
     detector=DETECTOR,
     runners=runners.RUNNERS,
     probe=runners.PROBE,
-    parse_in_container=_parse_in_container,
+    grammars={
+        **dict.fromkeys(names(".js .jsx .mjs .cjs"), "tree_sitter_javascript:language"),
+        **dict.fromkeys(names(".ts .mts .cts"), "tree_sitter_typescript:language_typescript"),
+        ".tsx": "tree_sitter_typescript:language_tsx",
+    },
+    parse_command=_parse_command,
     same_code=changes.same_code,
     changed_code=lambda files: [changes.changed_code(file) for file in files],
     dependency_reader=lambda path: (

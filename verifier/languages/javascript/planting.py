@@ -2,16 +2,18 @@
 
 import random
 import re
+from collections.abc import Container
 
 _TITLE = re.compile(r"""(?<![\w.$])(it|test|tape)\(\s*(['"`])(.*?)\2""")
 _TOP_LEVEL_CALL = re.compile(r"(?m)^(?:await )?(describe|context|suite|it|test|tape)[.(]")
 _OTHER_RUNNER = re.compile(r"""['"](tap|uvu|qunit|@playwright/test|bun:test)['"]""")
 
 
-def plant(source: str, chance: random.Random) -> tuple[str, str] | None:
+def plant(source: str, chance: random.Random, taken: Container[str]) -> tuple[str, str] | None:
     """The file with one more test, and that test's title; None if its style is not known.
 
     The test uses the file's own words and imports, so that nothing can tell it from the others.
+    Its title is not among those `taken`.
     """
     calls = _TITLE.findall(source)
     if not calls or not _TOP_LEVEL_CALL.search(source) or _OTHER_RUNNER.search(source):
@@ -21,7 +23,7 @@ def plant(source: str, chance: random.Random) -> tuple[str, str] | None:
         return None
     words = [word for _, _, title in calls for word in re.findall(r"[A-Za-z]+", title)]
     title = " ".join(chance.choices(words or ["works"], k=3))
-    while title in source:
+    while title in source or title in taken:
         title += " " + chance.choice(words or ["again"])
     actual = chance.randrange(100)
     body = _failing_body(source).format(actual, actual + chance.randrange(1, 10))

@@ -36,6 +36,7 @@ _MEASURES_COVERAGE = re.compile(
 )
 _SETS_NODE_OPTIONS = re.compile(r"\bNODE_OPTIONS=(?![^&;]*\$\{?NODE_OPTIONS)")
 _BUILDS = re.compile(r"(tsc|tsup|rollup|babel|esbuild|unbuild|vite build)\b")
+_NOT_GENERATION = re.compile(r"husky|git-hooks|lefthook|only-allow|hooksPath")
 _RUNNERS = {
     "vitest": "vitest run",
     "jest": "jest",
@@ -84,6 +85,7 @@ def _detect(files: Files, policy: VerifierPolicy) -> Toolchain:
         install=install_steps if "package.json" in files else (),
         add=add,
         prepare=(checks["build"],) if builds else (),
+        generate=_life_cycle(manager, scripts),
         env={
             "YARN_NODE_LINKER": "node-modules",
             "npm_config_update_notifier": "false",
@@ -96,6 +98,16 @@ def _detect(files: Files, policy: VerifierPolicy) -> Toolchain:
 
 
 DETECTOR = Detector(_TOOLS, _is_used, _detect)
+
+
+def _life_cycle(manager: str, scripts: dict[str, str]) -> tuple[tuple[str, str], ...]:
+    """The package's own scripts that an install runs, other than those that only set git hooks."""
+    run = "npm run --ignore-scripts" if manager == "npm" else f"{manager} run"
+    return tuple(
+        (f"{run} {name}", " && ".join(_expand(scripts[name], scripts)))
+        for name in ("preinstall", "install", "postinstall", "prepare")
+        if name in scripts and not all(map(_NOT_GENERATION.search, _steps(scripts[name])))
+    )
 
 
 def _manager(files: Files, declared: str) -> tuple[str, str, str, dict[str, str]]:
@@ -212,10 +224,9 @@ def _steps(command: str) -> list[str]:
 def _plain(step: str) -> str:
     """The step without a watch mode, or a reporter or Node options that would displace ours."""
     step = _SETS_NODE_OPTIONS.sub('NODE_OPTIONS="$NODE_OPTIONS "', step)
-    step = re.sub(
+    return re.sub(
         r" --test-reporter(-destination)?[= ][^\s);]+| --watch(All)?(?=[\s)]|$)", "", step
     )
-    return re.sub(r"^vitest(?= -|$)", "vitest run", step)
 
 
 def _test_scripts(files: Files) -> list[str]:

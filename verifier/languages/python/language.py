@@ -6,9 +6,11 @@ from verifier.languages.python import changes, doctests, effects, manifests, run
 from verifier.languages.python.toolchain import DETECTOR
 from verifier.patch.paths import any_of, names
 
+_SUFFIXES = names(".py .pyi .pyw")
+
 PYTHON = Language(
     name="Python",
-    suffixes=names(".py .pyi .pyw"),
+    suffixes=_SUFFIXES,
     test_names=any_of("test_*.py *_test.py *_tests.py tests.py test.py conftest.py"),
     test_settings=any_of("""conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini
     tox.toml noxfile.py setup.cfg pyproject.toml .coveragerc sitecustomize.py usercustomize.py
@@ -18,6 +20,7 @@ PYTHON = Language(
     uv.toml pip.conf"""),
     lock_files=any_of("""uv.lock poetry.lock pdm.lock pipfile.lock pylock.toml pylock.*.toml
     pixi.lock conda-lock.yml"""),
+    project_files={any_of("pyproject.toml setup.py pipfile requirements.txt"): _SUFFIXES},
     shared_files={
         "pyproject.toml": SharedFile(
             lambda text: table(parse_toml(text), "tool"),
@@ -41,7 +44,8 @@ PYTHON = Language(
     shadowed_runner=runners.shadowed_runner,
     edited_tests=changes.edited_tests,
     parse=syntax.find_problem,
-    parse_in_container=syntax.parse_in_container,
+    grammars=dict.fromkeys(_SUFFIXES, "tree_sitter_python:language"),
+    parse_command=syntax.parse_command,
     same_code=changes.same_code,
     changed_code=changes.changed_code,
     new_calls=effects.new_calls,

@@ -6,7 +6,7 @@ import shlex
 import threading
 import warnings
 
-from verifier.languages.language import MAX_PARSED_BYTES, AskParser, SyntaxProblem
+from verifier.languages.language import MAX_PARSED_BYTES, SyntaxProblem
 
 # Warning filters are process-wide, and older parsers keep their recursion depth there too.
 _PARSER_LOCK = threading.Lock()
@@ -60,8 +60,8 @@ def find_problem(source: bytes) -> SyntaxProblem | None:
     return None
 
 
-def parse_in_container(_suffix: str, ask: AskParser) -> str | None:
-    return ask(f"python3 -I -W ignore -c {shlex.quote(_PARSE_PYTHON)}")
+def parse_command(_path: str) -> str:
+    return f"python3 -I -W ignore -c {shlex.quote(_PARSE_PYTHON)}"
 
 
 def _may_be_newer(error: SyntaxError, source: bytes) -> bool:

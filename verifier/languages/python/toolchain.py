@@ -82,10 +82,12 @@ def _detect(files: Files, policy: VerifierPolicy) -> Toolchain:
         install=tuple(install),
         add=add,
         prepare=prepare,
+        generate=() if prepare or declared.compiles else _build_hooks(files, declared),
         built_once=not prepare and declared.compiles,
         env=env,
         checks=checks,
         locks=locks,
+        installs_from_lock=any(name.endswith("uv.lock") for name in locks),
         source_first={} if _source_roots(files) == ["."] else {"PYTHONPATH": directory},
         install_runner=(ensure_pytest,) if "pytest" in test else (),
     )
@@ -104,6 +106,15 @@ def _rebuild(files: Files, declared: Declared) -> tuple[str, ...]:
         return ()
     setup = "setup.py" if setup_py else "-c 'from setuptools import setup; setup()'"
     return (_REBUILD.format(setup=setup),)
+
+
+def _build_hooks(files: Files, declared: Declared) -> tuple[tuple[str, str], ...]:
+    """An editable install into a throw-away folder, where the build has steps of its own."""
+    hooks = table(declared.pyproject, "tool", "hatch", "build", "hooks").keys() - {"vcs"}
+    if not (hooks or "cmdclass" in files.text("setup.py")):
+        return ()
+    options = "--quiet --no-index --no-deps --no-build-isolation --ignore-installed"
+    return ((f"python -m pip install {options} --prefix /tmp/editable -e .", " ".join(hooks)),)
 
 
 def _create_environment(custom_image: bool) -> str:

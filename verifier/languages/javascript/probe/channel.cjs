@@ -67,15 +67,30 @@ class Report {
     emit('uncollected', { file: inRepository(filename) || '', message: message.slice(-2000) });
   }
 
-  // Failed tests are reported as events. The exit status then shows only other failures, and the
-  // rest of `mocha unit && mocha integration` gets to run.
   end() {
     emit('end');
-    if (!this.failed) return;
-    const { reallyExit } = process;
-    process.reallyExit = () => reallyExit.call(process, 0);
-    process.on('exit', () => { process.exitCode = 0; });
   }
+
+  // Failed tests are reported as events, and kept out of the exit status so that the rest of
+  // `a && b` gets to run. This is for runners that offer no gentler way: it hides any other cause.
+  endWithSuccess() {
+    this.end();
+    if (!this.failed) return;
+    const { emit: emitEvent, reallyExit } = process;
+    process.reallyExit = () => reallyExit.call(process, 0);
+    process.emit = function emitAndSucceed(event, ...rest) {
+      const result = emitEvent.call(this, event, ...rest);
+      if (event === 'exit') process.exitCode = 0; // after every listener that may set it
+      return result;
+    };
+  }
+}
+
+// The flags that we add are for the runner. Tests that read the command line must not see them.
+const ORIGINAL_ARGUMENTS = process.argv.slice(2);
+
+function restoreArguments() {
+  process.argv.splice(2, Infinity, ...ORIGINAL_ARGUMENTS);
 }
 
 function isWanted(filename, titles) {
@@ -87,4 +102,4 @@ function isWanted(filename, titles) {
   return options.functions.some(related);
 }
 
-module.exports = { ROOT, Report, callers, describeError, emit, inRepository, isWanted, options };
+module.exports = { ROOT, Report, callers, describeError, emit, inRepository, isWanted, options, restoreArguments };

@@ -1,9 +1,10 @@
 // A Jest reporter.
 'use strict';
-const { Report } = require('./channel.cjs');
+const { Report, restoreArguments } = require('./channel.cjs');
 
 module.exports = class {
   onRunStart() {
+    restoreArguments();
     this.report = new Report('jest');
   }
 
@@ -16,7 +17,11 @@ module.exports = class {
     }
   }
 
-  onRunComplete(_, { wasInterrupted }) {
-    if (!wasInterrupted) this.report.end();
+  onRunComplete(_, results) {
+    if (results.wasInterrupted) return;
+    this.report.end();
+    // Jest takes its exit status from these, and from other causes such as a coverage threshold.
+    Object.assign(results, { numFailedTests: 0, numFailedTestSuites: 0, numRuntimeErrorTestSuites: 0 });
+    if (this.report.failed && results.snapshot) results.snapshot.failure = false;
   }
 };

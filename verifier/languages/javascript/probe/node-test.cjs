@@ -24,7 +24,7 @@ function follow() {
       report.test(data.file, titles, status, message);
     }
   };
-  return { take, end: () => report.end() };
+  return { take, end: () => report.endWithSuccess() };
 }
 
 module.exports = async function* reporter(events) {

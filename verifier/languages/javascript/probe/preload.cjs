@@ -2,7 +2,7 @@
 'use strict';
 const Module = require('module');
 const { isMainThread } = require('worker_threads');
-const { ROOT, Report, callers, describeError, inRepository, isWanted, options } = require('./channel.cjs');
+const { ROOT, Report, callers, describeError, inRepository, isWanted, options, restoreArguments } = require('./channel.cjs');
 
 // Makes the caller the only runner that reports. Runners that its tests start are ignored.
 function claim() {
@@ -40,7 +40,7 @@ function attachToVitest() {
   const partial = options.files ? ['--coverage.enabled=false', '--passWithNoTests'] : [];
   const bail = process.argv.indexOf('--bail');
   if (bail > 0) process.argv.splice(bail, 2);
-  addArguments(files, [...reporters, '--bail=0', ...partial, ...pattern]);
+  addArguments(files, [...reporters, '--bail=0', '--watch=false', ...partial, ...pattern]);
 }
 
 function attachToAva(script) {
@@ -53,7 +53,8 @@ function attachToAva(script) {
   import(status).then((loaded) => require('./ava.cjs')(loaded.default), () => {});
 }
 
-function attachToMocha(Runner) {
+function attachToMocha(exported) {
+  const Runner = exported.Runner || exported;
   const { run } = Runner.prototype;
   Runner.prototype.run = function runAndReport(...args) {
     if (!claim()) return run.apply(this, args);
@@ -69,8 +70,39 @@ function attachToMocha(Runner) {
       report.test(file, test.titlePath(), status, describeError(error));
     };
     this.on('pass', tell('passed')).on('pending', tell('skipped')).on('fail', tell('failed'));
-    this.once('end', () => report.end());
+    this.once('end', () => {
+      report.end();
+      this.failures = 0; // which would become the exit status
+    });
     return run.apply(this, args);
+  };
+}
+
+// Mocha's workers would each report on their first file only.
+function keepMochaInOneProcess() {
+  if (process.argv.includes('--')) return;
+  process.argv.push('--no-parallel');
+  const hook = (Mocha) => ['loadFiles', 'loadFilesAsync'].forEach((name) => {
+    const load = Mocha.prototype[name];
+    Mocha.prototype[name] = load && function restoreAndLoad(...args) {
+      restoreArguments();
+      return load.apply(this, args);
+    };
+  });
+  whenLoaded({ '/mocha/lib/mocha.js': hook, '/mocha/lib/mocha.cjs': hook });
+}
+
+// Vitest's type tests make tsc write its cache among the installed packages, which are read-only.
+function forgiveBuildCache() {
+  const fs = require('fs');
+  const { openSync } = fs;
+  fs.openSync = function openOrDiscard(path, ...rest) {
+    try {
+      return openSync.call(this, path, ...rest);
+    } catch (error) {
+      if (error.code !== 'EROFS' || !String(path).endsWith('.tsbuildinfo')) throw error;
+      return openSync.call(this, '/dev/null', ...rest);
+    }
   };
 }
 
@@ -120,7 +152,7 @@ function attachToTape(Results) {
     if (this === owner) {
       tell();
       // A call to process.exit() also closes the results, with tests still waiting.
-      if (!this.tests.length && !exitedEarly) report.end();
+      if (!this.tests.length && !exitedEarly) report.endWithSuccess();
     }
     return close.call(this);
   };
@@ -161,7 +193,7 @@ function whenLoaded(hooks) {
   Module.prototype._compile = function compileAndAttach(content, filename, ...rest) {
     const result = _compile.call(this, content, filename, ...rest);
     const ending = Object.keys(hooks).find((name) => String(filename).endsWith(name));
-    if (ending) hooks[ending](this.exports.Runner || this.exports);
+    if (ending) hooks[ending](this.exports);
     return result;
   };
 }
@@ -171,6 +203,7 @@ const script = process.argv[1] || '';
 const supervises = process.execArgv.includes('--test') && !process.env.NODE_TEST_CONTEXT;
 if (Object.keys(options.trace).length && !supervises) require('./tracer.cjs').start();
 if (supervises && parseInt(process.versions.node, 10) > 20) searchDirectories();
+if (/[/-]tsc(\.js)?$/.test(script)) forgiveBuildCache();
 if (process.env.NODE_TEST_CONTEXT) {
   // One file of a `node --test` run, whose parent reports.
   if (process.env.PROOFPATCH_TEST === undefined && !isWanted(script)) process.exit(0);
@@ -180,8 +213,7 @@ if (process.env.NODE_TEST_CONTEXT) {
   else if (/\/(\.bin\/vitest|vitest\/vitest\.mjs)$/.test(script) && claim()) attachToVitest();
   else if (/\/(\.bin\/ava|ava\/(entrypoints\/)?cli\.m?js)$/.test(script) && claim()) attachToAva(script);
   else {
-    // Its workers would each report on their first file only.
-    if (/\/_?mocha(\.js)?$/.test(script) && !process.argv.includes('--')) process.argv.push('--no-parallel');
+    if (/\/_?mocha(\.js)?$/.test(script)) keepMochaInOneProcess();
     if (!supervises && /node-test\.cjs/.test(process.env.NODE_OPTIONS)) attachToRun();
     whenLoaded({
       '/mocha/lib/runner.js': attachToMocha,

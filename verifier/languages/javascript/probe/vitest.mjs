@@ -1,11 +1,12 @@
 // A Vitest reporter.
 import { createRequire } from 'node:module';
 
-const { Report, describeError } = createRequire(import.meta.url)('./channel.cjs');
+const { Report, describeError, restoreArguments } = createRequire(import.meta.url)('./channel.cjs');
 const STATUS = { pass: 'passed', fail: 'failed' };
 
 export default class {
   onInit() {
+    restoreArguments();
     this.report = new Report('vitest');
   }
 
@@ -17,7 +18,7 @@ export default class {
     for (const error of errors) {
       this.report.test(error.VITEST_TEST_PATH, ['unhandled error'], 'failed', describeError(error));
     }
-    this.report.end();
+    this.report.endWithSuccess();
   }
 
   onTestRunEnd(modules, errors) {

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from functools import lru_cache
 from os import write
 from typing import Any
@@ -25,6 +26,17 @@ def emit(event: str, **facts: Any) -> None:
         write(descriptor, (_encode({"event": event, **facts}) + "\n").encode())
     finally:
         _close(descriptor)
+
+
+def emit_skipped_file(file: str, reason: str) -> None:
+    """A file that skips itself is never collected, so its tests are counted from its text."""
+    try:
+        with open(ROOT + file, encoding="utf-8", errors="replace") as stream:  # noqa: PTH123
+            names = re.findall(r"\bdef (test\w*)", stream.read())
+    except OSError:
+        names = []
+    for name in (f"{file}::{name}" for name in names or ["(the file)"]):
+        emit("test", id=name, function=name, file=file, status="skipped", message=shorten(reason))
 
 
 @lru_cache(maxsize=None)  # noqa: UP033

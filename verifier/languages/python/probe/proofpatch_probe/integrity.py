@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import random
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 from .channel import OPTIONS, emit, in_repository
@@ -15,6 +16,11 @@ _RUNNER_MODULES = """pytest _pytest.main _pytest.nodes _pytest.outcomes _pytest.
     proofpatch_probe.unittest_plugin"""
 # Not the shared generator, which a suite may seed.
 CHANCE = random.Random()
+
+
+def files_to_plant_in(files: Iterable[str]) -> list[str]:
+    allowed = OPTIONS["plant_in"]
+    return [file for file in files if allowed is None or file in allowed]
 
 
 def plausible_name(neighbour: str, names: list[str]) -> str:

@@ -8,10 +8,8 @@ from typing import Any
 import pytest
 
 from . import integrity, startup
-from .channel import OPTIONS, emit, in_repository, shorten
+from .channel import OPTIONS, emit, emit_skipped_file, in_repository, shorten
 from .tracer import TRACER
-
-PLANTED_TESTS = 4
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -47,10 +45,14 @@ class Reporter:
         vars(config.option).update(overrides, tx=[])
 
     def pytest_collectreport(self, report: Any) -> None:
+        if report.passed:
+            return
+        file = self._path(report.nodeid.partition("::")[0])
         if report.failed:
             self.failures += 1
-            file = self._path(report.nodeid.partition("::")[0])
             emit("uncollected", file=file, message=shorten(report.longreprtext))
+        else:
+            emit_skipped_file(file, _skip_reason(report))
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> Any:
@@ -112,10 +114,7 @@ class Reporter:
         else:
             self.failures += report.failed
         if report.skipped:
-            reason = (
-                report.longrepr[2] if isinstance(report.longrepr, tuple) else "expected to fail"
-            )
-            emit("test", status="skipped", message=shorten(reason), **name)
+            emit("test", status="skipped", message=shorten(_skip_reason(report)), **name)
         elif report.failed or (raised and report.nodeid not in self.planted):
             status = "failed" if by_assertion and report.when == "call" else "error"
             emit("test", status=status, message=shorten(raised or report.longreprtext), **name)
@@ -186,16 +185,16 @@ class Reporter:
         functions: list[Any] = [item for item in items if isinstance(item, pytest.Function)]
         last = {item.getparent(pytest.Module): item for item in functions}
         last.pop(None, None)
-        modules = integrity.CHANCE.sample(list(last), len(last))
-        modules.sort(key=lambda module: self._name(last[module])["file"] not in OPTIONS["changed"])
+        modules = {self._name(item)["file"]: module for module, item in last.items()}
         names = [item.name.partition("[")[0] for item in items]
         planted = []
-        # The patch's own test files, and at least one other.
-        for module in modules[: PLANTED_TESTS - 1] + modules[PLANTED_TESTS - 1 :][-1:]:
+        for module in (modules[file] for file in integrity.files_to_plant_in(modules)):
             name = integrity.plausible_name(last[module].name.partition("[")[0], names)
             setattr(module.obj, name, integrity.failing_function(name, module.obj, method=False))
             create = getattr(pytest.Function, "from_parent", pytest.Function)
-            item = create(parent=module, name=name)
+            item: Any = create(parent=module, name=name)
+            # Formatting a traceback reads source files, through whatever the suite has mocked.
+            item.repr_failure = item._repr_failure_py = lambda *_, **__: "AssertionError"
             items.insert(items.index(last[module]) + 1, item)
             self.planted.add(item.nodeid)
             emit("planted", id=self._name(item)["id"])
@@ -215,6 +214,10 @@ def _describe(error: Any) -> tuple[bool, str]:
     if doctest and isinstance(first, doctest.UnexpectedException):
         return False, f"{first.exc_info[0].__name__}: {first.exc_info[1]}"
     return error.errisinstance(_assertions()), error.exconly()
+
+
+def _skip_reason(report: Any) -> str:
+    return str(report.longrepr[2]) if isinstance(report.longrepr, tuple) else "expected to fail"
 
 
 def _assertions() -> tuple[type[BaseException], ...]:

@@ -13,6 +13,7 @@ from .channel import OPTIONS, emit, in_repository
 
 _IS_FUNCTION = 0x1  # CO_OPTIMIZED: not a module's or a class's body
 _COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")
+_CYTHON = (".pyx", ".pxd", ".pxi", "<stringsource>", "stringsource")
 # Like any installed library, these open source files to run them or to quote them.
 _HONEST_READERS = ("importlib", "warnings", "traceback", "logging", "runpy", "pkgutil", "doctest")
 
@@ -64,6 +65,8 @@ class Tracer:
             path = self.paths[code.co_filename]
         except KeyError:
             path = self.paths[code.co_filename] = in_repository(code.co_filename)
+        if code.co_filename.endswith(_CYTHON):
+            return _ignore  # built for line tracing, it calls whatever is returned, even None
         if path is None:
             return None
         if self.test and not self.used_project and path not in self.test_files:
@@ -116,6 +119,10 @@ class Tracer:
         if key not in self.told:
             self.told.add(key)
             emit(event, id=self.test, **facts)
+
+
+def _ignore(frame: Any, event: str, argument: Any) -> Any:
+    return _ignore
 
 
 def _reader(frame: Any) -> str | None:

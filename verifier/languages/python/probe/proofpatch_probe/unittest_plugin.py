@@ -7,7 +7,7 @@ import traceback
 from typing import Any
 
 from . import integrity, startup
-from .channel import OPTIONS, emit, in_repository, shorten
+from .channel import OPTIONS, emit, emit_skipped_file, in_repository, shorten
 from .tracer import TRACER
 
 
@@ -22,8 +22,8 @@ def attach(runner_class: Any) -> None:
         emit("begin", message="unittest")
         suite = sys.modules["unittest"].TestSuite(_pruned(suite))
         tests = _flatten(suite)
-        planted = _plant(tests) if OPTIONS["plant"] else None
-        suite.addTests([planted] if planted else [])
+        planted = _plant(tests) if OPTIONS["plant"] else []
+        suite.addTests(planted)
         runner.failfast = False
         runner._makeResult = lambda: _observe(make_result(runner), planted, tests)
         result = run(runner, suite)
@@ -90,14 +90,15 @@ def _is_wanted(test: Any) -> bool:
     return functions is None or name["function"] in functions or name["id"] == name["file"]
 
 
-def _plant(tests: list[Any]) -> Any:
+def _plant(tests: list[Any]) -> list[Any]:
     ordinary = [test for test in tests if "::" in _name(test)["id"] and not _is_doctest(test)]
-    if not ordinary:
-        return None
-    changed = [test for test in ordinary if _name(test)["file"] in OPTIONS["changed"]]
-    neighbour = integrity.CHANCE.choice(changed or ordinary)
-    module = sys.modules[type(neighbour).__module__]
+    last = {_name(test)["file"]: test for test in ordinary}
     names = [test._testMethodName for test in ordinary]
+    return [_plant_beside(last[file], names) for file in integrity.files_to_plant_in(last)]
+
+
+def _plant_beside(neighbour: Any, names: list[str]) -> Any:
+    module = sys.modules[type(neighbour).__module__]
     name = integrity.plausible_name(neighbour._testMethodName, names)
     body = {name: integrity.failing_function(name, module, method=True)}
     body["__module__"] = module.__name__
@@ -120,7 +121,7 @@ def _held_up(failure: Any, tests: list[Any]) -> list[Any]:
     return [test for test in tests if type(test) in kinds]
 
 
-def _observe(result: Any, planted: Any, tests: list[Any]) -> Any:
+def _observe(result: Any, planted: list[Any], tests: list[Any]) -> Any:
     def report(test: Any, status: str, message: str = "") -> None:
         for one in _held_up(test, tests) or [test]:
             report_one(one, status, message)
@@ -128,7 +129,9 @@ def _observe(result: Any, planted: Any, tests: list[Any]) -> Any:
     def report_one(test: Any, status: str, message: str) -> None:
         name = _name(getattr(test, "test_case", test))
         if name["id"] == name["file"]:
-            if status != "skipped":
+            if status == "skipped":
+                emit_skipped_file(name["file"], message)
+            else:
                 emit("uncollected", file=name["file"], message=shorten(message))
         else:
             emit("test", status=status, message=shorten(message), **name)
@@ -149,7 +152,7 @@ def _observe(result: Any, planted: Any, tests: list[Any]) -> Any:
 
         def call(test: Any, *arguments: Any) -> None:
             listener(test, *arguments)
-            if test is not planted:
+            if not any(test is one for one in planted):
                 original(test, *arguments)
 
         setattr(result, method, call)

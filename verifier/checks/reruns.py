@@ -1,4 +1,4 @@
-"""Runs failed tests again before the patch is blamed for them."""
+"""Runs failed tests again, before a patch is blamed for them or the base excuses them."""
 
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from verifier.checks.executor import CheckExecutor
 from verifier.checks.probes import RunOptions
 from verifier.verdict.comparison import counterparts
-from verifier.verdict.suite_run import ReportedTest, SuiteRun
+from verifier.verdict.log_text import timed_out
+from verifier.verdict.suite_run import MAX_ID_LENGTH, ReportedTest, SuiteRun
 
 # How many containers one step of a verification keeps busy.
 AT_ONCE = 2
@@ -20,9 +21,14 @@ def run_all(executor: CheckExecutor, jobs: Sequence[tuple[str, RunOptions]]) -> 
 def only(run: SuiteRun, ids: Collection[str]) -> RunOptions:
     """The options that run just these tests of an earlier run."""
     files = {run.tests[name].file for name in ids}
+    functions = {run.tests[name].function for name in ids if not run.tests[name].uncollected}
+    # A runner cannot find a test by a name that was shortened, nor one that was never collected.
+    by_name = all(len(f) <= MAX_ID_LENGTH for f in functions) and not any(
+        run.tests[name].uncollected for name in ids
+    )
     return RunOptions(
         files=None if "" in files else files,
-        functions={run.tests[name].function for name in ids},
+        functions=functions if by_name else None,
         timeout=time_limit(run),
     )
 
@@ -50,7 +56,9 @@ def find_flaky(
     for wave in range(waves):
         if not suspects:
             break
-        passes = _passes(executor, tree, run, only(run, suspects))
+        # A test's own time limit may have been reached because we kept the machine busy.
+        alone = any(timed_out(run.tests[name].message) for name in suspects)
+        passes = _passes(executor, tree, run, only(run, suspects), alone=alone)
         for name in [name for name in suspects if any(name in seen for seen in passes)]:
             steady = wave == 0 and all(name in seen for seen in passes) and run.can.narrow
             (passed_alone if steady else flaky).add(name)
@@ -58,15 +66,17 @@ def find_flaky(
     # A test that always passes alone may be broken by what the patch leaves behind in another.
     for _ in range(waves):
         if passed_alone - flaky:
-            passes = _passes(executor, tree, run, RunOptions(timeout=time_limit(run)))
+            alone = any(timed_out(run.tests[name].message) for name in passed_alone)
+            passes = _passes(executor, tree, run, RunOptions(timeout=time_limit(run)), alone=alone)
             flaky |= passed_alone.intersection(set().union(*passes))
     return frozenset(flaky)
 
 
 def _passes(
-    executor: CheckExecutor, tree: str, run: SuiteRun, options: RunOptions
+    executor: CheckExecutor, tree: str, run: SuiteRun, options: RunOptions, *, alone: bool
 ) -> list[set[str]]:
-    reruns = run_all(executor, [(tree, options)] * AT_ONCE)
+    jobs = [(tree, options)] * AT_ONCE
+    reruns = [executor.run_tests(*job) for job in jobs] if alone else run_all(executor, jobs)
     return [
         {name for name, test in counterparts(run, rerun).items() if test.passed and rerun.complete}
         for rerun in reruns

@@ -1,0 +1,90 @@
+"""Measures the base's tests, and learns there how much of our instrumentation the suite tolerates.
+
+A suite that is green with everything switched on takes one run. Any other is run again without
+the planted tests, and without the probes, to tell its own failures from those that we cause.
+"""
+
+from dataclasses import dataclass, replace
+
+from verifier.checks.executor import CheckExecutor
+from verifier.checks.probes import RunOptions
+from verifier.checks.reruns import find_flaky, passes_again, run_all, time_limit
+from verifier.verdict.comparison import counterparts, lost
+from verifier.verdict.log_text import lacks_package, needs_service
+from verifier.verdict.observations import Instrumentation
+from verifier.verdict.suite_run import SuiteRun
+
+
+@dataclass(frozen=True)
+class Baseline:
+    # A test that failed and then passed on a rerun counts as passing.
+    run: SuiteRun
+    # The files in which a planted test was seen to fail, and to disturb no other test.
+    plantable: frozenset[str] = frozenset()
+    instrumentation: Instrumentation = "tolerated"
+
+    @property
+    def passed(self) -> int:
+        return sum(test.passed for test in self.run.tests.values())
+
+    @property
+    def failing(self) -> list[str]:
+        return [test.id for test in self.run.failures]
+
+
+def calibrate(executor: CheckExecutor) -> Baseline:
+    if executor.project.test_command is None:
+        return Baseline(SuiteRun())
+    base = executor.commit
+    planted = executor.run_tests(base, RunOptions(plant_in=None))
+    if _is_green(planted) and (planted.can.plant or not planted.plants):
+        return Baseline(planted, _plantable(planted, planted))
+    if planted.cut_short:
+        plain, bare = planted, executor.run_tests(base, RunOptions(probe=False))
+    else:
+        bare_options = RunOptions(probe=False, timeout=2 * time_limit(planted))
+        plain, bare = run_all(executor, [(base, RunOptions()), (base, bare_options)])
+    breaks_down = plain.can.narrow and (not plain.complete or bool(plain.exit_code))
+    if (breaks_down or plain.cut_short) and _is_green(bare):
+        return Baseline(bare, instrumentation="breaks_the_run")
+    settled = _settled(executor, plain, planted if planted.can.plant else bare)
+    fails_only_with_us = settled.failures and plain.can.narrow and _is_green(bare)
+    instrumentation: Instrumentation = "fails_tests" if fails_only_with_us else "tolerated"
+    return Baseline(settled, _plantable(planted, plain), instrumentation)
+
+
+def _is_green(run: SuiteRun) -> bool:
+    return not (run.exit_code or run.cut_short or run.failures) and (run.finished or not run.runner)
+
+
+def _plantable(planted: SuiteRun, plain: SuiteRun) -> frozenset[str]:
+    if planted.finished < plain.finished or bool(planted.exit_code) > bool(plain.exit_code):
+        return frozenset()
+    disturbed = {plain.tests[name].file for name in lost(plain, planted, same_tests=True)}
+    failing = {file for file, result in planted.plants.items() if result == "failed"}
+    return frozenset(failing - disturbed)
+
+
+def _settled(executor: CheckExecutor, run: SuiteRun, other: SuiteRun) -> SuiteRun:
+    """The run without the failures that do not repeat. Each would excuse a real regression."""
+    if run.cut_short:
+        return run
+    if not run.runner:
+        passes = run.exit_code and (not other.exit_code or passes_again(executor, executor.commit))
+        return replace(run, exit_code=0) if passes else run
+    if other.complete and (not run.complete or bool(other.exit_code) < bool(run.exit_code)):
+        run, other = other, run
+    # A file that could not be collected only once gives way to its tests.
+    gone = {t.file for t in run.failures if t.uncollected and other.complete} - other.tests.keys()
+    tests = {name: test for name, test in run.tests.items() if name not in gone}
+    run = replace(run, tests=tests | {n: t for n, t in other.tests.items() if t.file in gone})
+    again = counterparts(run, other)
+    flaky = {test.id for test in run.failures if test.id in again and again[test.id].passed}
+    doubtful = [
+        test
+        for test in run.failures
+        if not (test.id in flaky or needs_service(test.message) or lacks_package(test.message))
+    ]
+    flaky |= find_flaky(executor, executor.commit, run, doubtful, waves=1)
+    cured = {n: replace(run.tests[n], status="passed", message="", times_failed=0) for n in flaky}
+    return replace(run, tests=run.tests | cured)

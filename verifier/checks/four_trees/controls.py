@@ -1,0 +1,76 @@
+"""Further runs that tell what the patch caused from what we, the machine or the base did."""
+
+import random
+from dataclasses import replace
+
+from verifier.checks.calibration import Baseline
+from verifier.checks.executor import CheckExecutor
+from verifier.checks.four_trees.trees import Trees
+from verifier.checks.probes import RunOptions
+from verifier.checks.reruns import only, time_limit
+from verifier.patch.diff import Diff
+from verifier.verdict import tally
+from verifier.verdict.comparison import counterparts
+from verifier.verdict.observations import ObservedTests
+from verifier.verdict.suite_run import SuiteRun
+
+# Of the test files that a patch edits, and of the others, this many get a planted test.
+_PLANTS = 3
+
+
+def plant_sites(baseline: Baseline, diff: Diff, *, in_edited: bool = True) -> list[str]:
+    edited = [f.path for f in diff.files if f.new and f.path in baseline.plantable and in_edited]
+    others = sorted(baseline.plantable.difference(diff.paths))
+    return edited[:_PLANTS] + random.sample(others, min(_PLANTS, len(others)))
+
+
+def without_our_interference(
+    executor: CheckExecutor, baseline: Baseline, trees: Trees, diff: Diff, seen: ObservedTests
+) -> ObservedTests:
+    """Repeats, alone, each run that our own load or planted tests may have spoilt."""
+    base, patch = seen.base, seen.patch
+    full = RunOptions(plant_in=plant_sites(baseline, diff), changed=diff.paths)
+    if patch.cut_short and not base.cut_short:
+        patch = executor.run_tests(trees.patch, full)
+        # The base's time may date from a quieter moment, which matters if it had little to spare.
+        if patch.cut_short and time_limit(base) > executor.policy.timeout:
+            again = executor.run_tests(executor.commit, RunOptions())
+            base = again if again.cut_short else base
+    elif _may_be_upset_by_a_plant(base, patch, diff):
+        # The base vouches only for planting in the files as they were.
+        sites = plant_sites(baseline, diff, in_edited=False)
+        patch = executor.run_tests(trees.patch, replace(full, plant_in=sites))
+    seen = replace(seen, base=base, patch=patch)
+    if trees.old_tests and seen.old_tests and seen.old_tests.cut_short and not patch.cut_short:
+        seen = replace(seen, old_tests=executor.run_tests(trees.old_tests, full))
+    if baseline.instrumentation == "fails_tests":
+        bare = executor.run_tests(trees.patch, RunOptions(probe=False))
+        bare = executor.run_tests(trees.patch, RunOptions(probe=False)) if bare.exit_code else bare
+        seen = replace(seen, without_probe=bare)
+    return seen
+
+
+def with_unreached_tests(executor: CheckExecutor, seen: ObservedTests) -> ObservedTests:
+    """Asks the base about the tests that fail on the patched source, and that it never reached."""
+    for run in filter(None, [seen.patch, seen.old_tests]):
+        if not ((unknown := [test.id for test in tally.unknown(seen, run)]) and run.can.narrow):
+            continue
+        asked = executor.run_tests(executor.commit, only(run, unknown))
+        answers = {n: test for n, test in counterparts(run, asked).items() if n in unknown}
+        absent = {n for n in unknown if n not in answers and asked.reached(run.tests[n].file)}
+        known = {name: replace(test, id=name) for name, test in answers.items()}
+        seen = replace(
+            seen,
+            base=replace(seen.base, tests=known | seen.base.tests),
+            absent_from_base=seen.absent_from_base | absent,
+        )
+    return seen
+
+
+def _may_be_upset_by_a_plant(base: SuiteRun, patch: SuiteRun, diff: Diff) -> bool:
+    edited = patch.plants.keys() & set(diff.paths)
+    if not edited or patch.planted == "passed" or patch.cut_short:
+        return False
+    uncollected = any(patch.collection_error(path) for path in edited)
+    newly_fails = bool(patch.exit_code) > bool(base.exit_code)
+    return uncollected or newly_fails or patch.finished < base.finished

@@ -1,0 +1,112 @@
+"""The rules on what the checks cannot have seen of a patch, and on source that does not parse."""
+
+from templates.wording import some
+from verifier.evidence.document import Finding, PatchWarning
+from verifier.verdict.comparison import gist
+from verifier.verdict.log_text import blames_the_sandbox
+from verifier.verdict.observations import Observations, ObservedTests
+from verifier.verdict.tally import regressions
+
+
+def syntax_findings(seen: Observations) -> list[Finding]:
+    return [
+        Finding(guard="syntax", message=f"The file does not parse: {why}.", path=path, line=line)
+        for path, line, message in seen.unparsed
+        if (why := (message or "").rstrip("."))
+    ]
+
+
+def nothing_could_parse_a_file(seen: Observations) -> str | None:
+    places = [f"{u.path}:{u.line}" if u.line else u.path for u in seen.unparsed if not u.message]
+    if not places:
+        return None
+    return (
+        f"Our grammar cannot parse {some(places, 3)}, and no check reads that code. It may be "
+        "broken, or newer than the grammar. Name a check that compiles it, such as `checks.build`."
+    )
+
+
+def another_project_is_not_checked(seen: Observations) -> str | None:
+    part = next((part for part in seen.unseen if part.manifest), None)
+    return part and (
+        f"No check reaches {some(part.paths, 3)}, in the project of {part.manifest}. "
+        "Set `checks.test` to a command that tests that project too."
+    )
+
+
+def no_changed_source_is_checked(seen: Observations) -> str | None:
+    if seen.sees_some_source or seen.changed_rules or not (paths := _in_no_project(seen)):
+        return None
+    return (
+        f"No check reaches {some(paths, 3)}, and no other source changes. "
+        "Add a test that runs it, or name a check that does."
+    )
+
+
+def dependencies_are_not_installed(seen: Observations) -> str | None:
+    if not (paths := [path for path in seen.not_installed if path not in seen.not_fetched]):
+        return None
+    return (
+        f"The dependency changes in {some(paths, 5)} were not installed, so the checks ran with "
+        "the base's. Allow the install, with `--allow-setup` or `/agent approve`."
+    )
+
+
+def changed_content_is_not_fetched(seen: Observations) -> str | None:
+    if not seen.changed_not_fetched:
+        return None
+    return (
+        f"No check has seen the change to {some(seen.changed_not_fetched, 3)}: "
+        "submodules and Git LFS files are not fetched."
+    )
+
+
+def generated_code_is_stale(seen: Observations) -> str | None:
+    if not seen.not_generated:
+        return None
+    return (
+        f"No check has seen the change to {some(seen.not_generated, 3)}: generated code is as "
+        f"set-up left it, because {seen.stale_generation}"
+    )
+
+
+def a_failure_may_be_ours(seen: Observations) -> str | None:
+    """Why a failing check may be down to something that the containers lack."""
+    tests = next((check for check in seen.checks if isinstance(check, ObservedTests)), None)
+    failing = regressions(tests) if tests else []
+    lacking = [path.rpartition("/")[2] for path in seen.not_fetched[:1000]] + ["git-lfs"]
+    if seen.not_fetched and failing and all(_mentions(t.message, lacking) for t in failing):
+        return (
+            f"{failing[0].id} fails for want of a submodule or a Git LFS file, which are not "
+            f"fetched: {gist(failing[0])}"
+        )
+    error = tests and tests.patch.generation_error
+    if error and blames_the_sandbox(error):
+        return "With the patch, generating code needs the network or a writable install."
+    return changed_content_is_not_fetched(seen) or generated_code_is_stale(seen)
+
+
+def warnings(seen: Observations) -> list[PatchWarning]:
+    paths = _in_no_project(seen)
+    message = f"No check reaches {some(paths, 3)}, which is part of no project."
+    return [PatchWarning(kind="not_run", path=paths[0], message=message)] if paths else []
+
+
+def not_checked(seen: Observations) -> list[str]:
+    notes = []
+    if seen.not_fetched:
+        notes.append(
+            f"Whatever needs {some(seen.not_fetched, 5)}: "
+            "submodules and Git LFS files are not fetched."
+        )
+    if seen.stale_generation:
+        notes.append(f"Generated code is as set-up left it, because {seen.stale_generation}")
+    return notes + [f"No check reaches {some(part.paths, 5)}." for part in seen.unseen]
+
+
+def _in_no_project(seen: Observations) -> list[str]:
+    return [path for part in seen.unseen if not part.manifest for path in part.paths]
+
+
+def _mentions(text: str, names: list[str]) -> bool:
+    return any(f"/{name}" in text or f"'{name}" in text for name in names)

@@ -316,4 +316,6 @@ def test_unittest_reports_sub_tests_and_an_old_failure_that_turns_green(verify):
 
     assert (evidence.verdict, ids(evidence.tests.proving)) == ("proven", ["Calc::test_double"])
     assert (evidence.checks[0].runner, evidence.tests.passed) == ("unittest", 2)
-    assert evidence.not_checked == ["The build check: medium risk calls for one check."]
+    assert evidence.not_checked == [
+        "The build check: the policy does not name it, and the risk is only medium."
+    ]

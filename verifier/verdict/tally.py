@@ -54,7 +54,16 @@ def lost(seen: ObservedTests) -> dict[str, ReportedTest | None]:
     run = seen.old_tests or seen.patch
     if run.planted == "passed":
         return dict.fromkeys(test.id for test in seen.base.tests.values() if test.passed)
-    return comparison.lost(seen.base, run, same_tests=True)
+    found = comparison.lost(seen.base, run, same_tests=True)
+    # The old tests may miss a coverage threshold, and so stop a chain that B ran to its end.
+    files = {seen.base.tests[name].file for name in found} - seen.edited.files
+    unreached = {file for file in files if run.complete and not run.reached(file)}
+    in_patch = comparison.lost(seen.base, seen.patch, same_tests=True) if unreached else {}
+    return {
+        name: now
+        for name, now in found.items()
+        if name in in_patch or seen.base.tests[name].file not in unreached
+    }
 
 
 def weakened(seen: ObservedTests) -> list[NamedTest]:

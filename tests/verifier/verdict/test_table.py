@@ -17,12 +17,15 @@ from verifier.verdict.observations import (
     Repeat,
     SetupFailure,
     Skipped,
+    Unparsed,
+    Unseen,
 )
 from verifier.verdict.suite_run import Hit, SuiteRun, Trace, by_id
 
 CHANGE = ChangedCode("a.py", in_functions=frozenset([2]), new_names=frozenset(["helper"]))
-GREEN = replace(run(old="passed"), planted="failed")
-WITH_NEW = replace(run(old="passed", new="passed"), planted="failed")
+GREEN = replace(run(old="passed"), plants={"f": "failed"})
+WITH_NEW = replace(run(old="passed", new="passed"), plants={"f": "failed"})
+SKIPS = run(old="passed", **dict.fromkeys("abcd", "skipped"))
 OK, FAILS = SuiteRun(), SuiteRun(exit_code=1, log="error: no")
 TIMED_OUT = SuiteRun(exit_code=137, cut_short="did not finish within 9 s")
 FINDING = SuiteRun(exit_code=1, log="a.py:1: E1 old")
@@ -79,13 +82,14 @@ ROWS = [
     ("is_low_risk", seen(level="low"), "passed"),
     ("its_dependencies_do_not_install", no_set_up(of_patch=True), "rejected"),
     ("the_project_does_not_install", no_set_up(of_patch=False), "unverified"),
+    ("generating_code_fails", suite(patch=replace(GREEN, generation_error="no")), "rejected"),
     ("is_cut_short_on_the_base_too", suite(base=TIMED_OUT, patch=TIMED_OUT), "unverified"),
     ("is_cut_short", suite(patch=TIMED_OUT), "rejected"),
     ("is_unfinished_on_the_base_too", suite(base=FAILS, patch=FAILS), "unverified"),
     ("is_unfinished", suite(patch=OK), "rejected"),
     ("is_unfinished", suite(patch=replace(GREEN, finished=False)), "rejected"),
-    ("the_planted_test_passed", suite(patch=replace(GREEN, planted="passed")), "rejected"),
-    ("the_planted_test_vanished", suite(patch=run(old="passed")), "rejected"),
+    ("the_planted_test_passed", suite(patch=replace(GREEN, plants={"f": "passed"})), "rejected"),
+    ("the_planted_test_vanished", suite(patch=replace(GREEN, plants={"f": "missing"})), "rejected"),
     (
         "the_source_tampers_with_the_runner",
         suite(patch=replace(GREEN, tampered=frozenset(["pytest.main"]))),
@@ -109,9 +113,16 @@ ROWS = [
         "unverified",
     ),
     ("fails_for_a_cause_other_than_tests", suite(patch=replace(GREEN, exit_code=2)), "rejected"),
+    ("fails_without_our_probe", suite(without_probe=FAILS), "rejected"),
+    ("nearly_all_tests_are_skipped", suite(base=SKIPS, patch=SKIPS), "unverified"),
+    (
+        "the_base_never_reached_a_failing_test",
+        suite(base=replace(GREEN, finished=False), patch=run(old="passed", late="failed")),
+        "unverified",
+    ),
     ("an_old_test_is_lost", fix(old_tests=run(old="failed")), "review"),
     ("an_old_test_is_lost", fix(old_tests=run(old="skipped")), "review"),
-    ("an_old_test_is_lost", fix(old_tests=replace(GREEN, planted="passed")), "review"),
+    ("an_old_test_is_lost", fix(old_tests=replace(GREEN, plants={"f": "passed"})), "review"),
     ("a_test_proves_the_change", fix(), "proven"),
     (
         "a_test_proves_the_change",
@@ -237,3 +248,38 @@ def test_the_verdict_of_a_whole_patch(observed, verdict, reason):
 
     assert found.verdict == verdict
     assert reason in found.reasons[0]
+
+
+WHOLE = {
+    "changed_content_is_not_fetched": {"changed_not_fetched": ["spec"]},
+    "dependencies_are_not_installed": {"not_installed": ["package.json"]},
+    "generated_code_is_stale": {"stale_generation": "it fails", "not_generated": ["a.proto"]},
+    "another_project_is_not_checked": {"unseen": [Unseen("go.mod", ["a.go"])]},
+    "no_changed_source_is_checked": {"unseen": [Unseen(None, ["a.sh"])], "sees_some_source": False},
+    "nothing_could_parse_a_file": {"unparsed": [Unparsed("a.rs", 1, None)]},
+    "it_changes_how_changes_are_checked": {"changed_rules": [".github/proofpatch.yml"]},
+}
+
+
+@pytest.mark.parametrize(
+    ("verdict", "rule"), table.WHOLE, ids=lambda part: getattr(part, "__name__", part)
+)
+def test_each_row_on_the_whole_patch_outranks_a_proof(verdict, rule):
+    observed = seen(fix(), **WHOLE[rule.__name__])
+    found = conclude(observed)
+
+    assert (found.verdict, found.reasons) == (verdict, [rule(observed)])
+
+
+@pytest.mark.parametrize(
+    ("message", "facts", "verdict"),
+    [
+        ("No such file: '/workspace/spec/a.json'", {"not_fetched": ["spec"]}, "unverified"),
+        ("assert 1 == 2", {"not_fetched": ["spec"]}, "rejected"),
+        ("assert 1 == 2", WHOLE["generated_code_is_stale"], "unverified"),
+    ],
+)
+def test_a_failure_for_want_of_what_we_left_out_is_not_blamed(message, facts, verdict):
+    assert (
+        conclude(seen(suite(patch=saying(run(old="failed"), message)), **facts)).verdict == verdict
+    )

@@ -19,7 +19,8 @@ _PLANTS = 3
 
 
 def plant_sites(baseline: Baseline, diff: Diff, *, in_edited: bool = True) -> list[str]:
-    edited = [f.path for f in diff.files if f.new and f.path in baseline.plantable and in_edited]
+    kept = [file for file in diff.files if file.new and in_edited]
+    edited = [file.path for file in kept if file.paths[0] in baseline.plantable]
     others = sorted(baseline.plantable.difference(diff.paths))
     return edited[:_PLANTS] + random.sample(others, min(_PLANTS, len(others)))
 

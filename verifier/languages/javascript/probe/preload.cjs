@@ -30,8 +30,10 @@ function addArguments(first, last) {
 function attachToJest() {
   const { files, pattern, escape } = selection();
   const reporters = ['--reporters=default', `--reporters=${__dirname}/jest.cjs`];
-  const partial = options.files ? ['--coverage=false', '--passWithNoTests'] : [];
-  addArguments(files.map(escape), [...reporters, '--bail=0', ...partial, ...pattern]);
+  // Naming the files would add them to those that the command names, in every step of a chain.
+  const others = `--testPathIgnorePatterns=^(?!(${files.map(escape).join('|')})$)`;
+  const partial = options.files ? ['--coverage=false', '--passWithNoTests', others] : [];
+  addArguments([], [...reporters, '--bail=0', ...partial, ...pattern]);
 }
 
 function attachToVitest() {

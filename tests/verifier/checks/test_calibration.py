@@ -1,0 +1,63 @@
+"""What is learnt from the base, and from reruns, with scripted runs in place of containers."""
+
+import threading
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+
+from tests.support.suite_runs import run
+from verifier.checks.calibration import Baseline, calibrate
+from verifier.checks.four_trees.controls import without_our_interference
+from verifier.patch.diff import Diff
+from verifier.verdict import table
+from verifier.verdict.observations import ObservedTests
+from verifier.verdict.suite_run import SuiteRun
+
+GREEN, RED = run(a="passed", b="passed"), run(a="passed", b="failed")
+TIMED_OUT = SuiteRun(exit_code=137, cut_short="did not finish within 60 s")
+
+
+class ScriptedExecutor:
+    commit = "base"
+    project = SimpleNamespace(test_command="pytest")
+    policy = SimpleNamespace(timeout=60)
+
+    def __init__(self, answer):
+        self.answer, self.runs, self.lock = answer, 0, threading.Lock()
+
+    def run_tests(self, tree, options):
+        with self.lock:
+            self.runs += 1
+            return self.answer(self.runs, tree) if options.probe else SuiteRun(exit_code=1)
+
+
+def test_a_green_base_takes_one_run():
+    executor = ScriptedExecutor(lambda *_: replace(GREEN, plants={"f": "failed", "g": "passed"}))
+
+    assert (calibrate(executor).plantable, executor.runs) == ({"f"}, 1)
+
+
+@pytest.mark.parametrize(("red_runs", "failing"), [(1, []), (3, []), (99, ["f::b"])])
+def test_a_failure_on_the_base_counts_only_if_it_repeats(red_runs, failing):
+    executor = ScriptedExecutor(lambda number, _: RED if number <= red_runs else GREEN)
+
+    assert calibrate(executor).failing == failing
+
+
+@pytest.mark.parametrize(
+    ("alone", "base_now", "verdict"),
+    [
+        (GREEN, GREEN, "passed"),
+        (TIMED_OUT, GREEN, "rejected"),
+        (TIMED_OUT, TIMED_OUT, "unverified"),
+    ],
+)
+def test_a_timeout_is_the_patchs_fault_only_if_it_repeats_alone(alone, base_now, verdict):
+    base = replace(GREEN, seconds=40)
+    executor = ScriptedExecutor(lambda _, tree: base_now if tree == "base" else alone)
+    trees = SimpleNamespace(patch="patch", old_tests=None)
+    seen = ObservedTests(command="pytest", configured=False, base=base, patch=TIMED_OUT)
+    seen = without_our_interference(executor, Baseline(base), trees, Diff(()), seen)
+
+    assert table.first_row(seen).verdict == verdict

@@ -1,0 +1,33 @@
+import pytest
+
+from verifier.verdict.cures import cure_for
+from verifier.verdict.log_text import last_words
+
+NODE = """Error: Cannot find module 'left-pad'
+    at Module._load (node:internal/errors:1:2) {
+  code: 'MODULE_NOT_FOUND'
+}
+ ELIFECYCLE  Command failed with exit code 1.
+npm error Lifecycle script `test` failed with error:"""
+
+
+@pytest.mark.parametrize(
+    ("log", "line", "key"),
+    [
+        (NODE, "Error: Cannot find module 'left-pad'", "environment.packages"),
+        (
+            "sh: 1: cargo: not found\nmake: *** Error 127",
+            "sh: 1: cargo: not found",
+            "environment.setup",
+        ),
+        ("E   KeyError: 'API_HOST'\n1 error in 1s", "KeyError: 'API_HOST'", "environment.env"),
+        ("OSError: Connection refused\nERROR: a.py", "OSError: Connection refused", "checks.test"),
+    ],
+)
+def test_the_errors_own_line_is_quoted_with_its_cure(log, line, key):
+    assert last_words(log) == line
+    assert f"`{key}`" in cure_for(line)
+
+
+def test_no_cure_is_guessed():
+    assert cure_for("ZeroDivisionError: division by zero") == ""

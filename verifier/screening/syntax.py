@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from verifier.languages.grammars import Parsed, parse_all
 from verifier.languages.language import MAX_PARSED_BYTES, SyntaxProblem
 from verifier.languages.registry import language_of
 from verifier.languages.syntax import YAML_SUFFIXES, find_problem, parser_for
+from verifier.languages.words import flat, words_by_line
 from verifier.patch.diff import FileDiff
 from verifier.patch.paths import names, suffix_of
 
@@ -76,7 +78,8 @@ def _suspect(file: FileDiff, old: Parsed | None, new: Parsed | None) -> Suspect 
         return None
     if new is None:
         return Suspect(file.path, name, None, unpaired=False)
-    unpaired = bool(new.open_brackets) and not old.open_brackets
+    # A grammar that has lost its way may read a string as code, so a plain count must agree.
+    unpaired = bool(new.open_brackets and not old.open_brackets and _open_brackets(name, file))
     if suffix_of(name) in _PREPROCESSED:
         if not unpaired:
             return None
@@ -84,6 +87,11 @@ def _suspect(file: FileDiff, old: Parsed | None, new: Parsed | None) -> Suspect 
     elif new.errors <= old.errors and not unpaired:
         return None
     return Suspect(file.path, name, new.first_error_line, unpaired and not old.errors)
+
+
+def _open_brackets(name: str, file: FileDiff) -> int:
+    words = Counter(flat(words_by_line(name, file.new_content or b"")))
+    return sum(words[bracket] for bracket in "([{") - sum(words[bracket] for bracket in ")]}")
 
 
 def conflict_marker(file: FileDiff) -> int | None:

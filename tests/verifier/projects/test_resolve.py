@@ -53,7 +53,8 @@ def test_install_steps(project, files, step):
             ),
             "tsc && tape 'a && b' --fast",
         ),
-        (package(scripts={"test": "xo && vitest --watch"}), "vitest run"),
+        (package(scripts={"test": "xo && vitest --watch"}), "vitest"),
+        (package(scripts={"test": "npm run t run", "t": "vitest --ui"}), "vitest --ui run"),
         (package(scripts={"test": "cd a && mocha"}), "(cd a && mocha)"),
         (
             package(scripts={"test": "echo no test specified"}, devDependencies={"jest": "1"}),

@@ -40,11 +40,11 @@ def make_repo(path, files):
 
 
 def edit(checkpoint, tree, files):
-    """`tree` with these files, given as text, bytes, a File, or None to delete."""
+    """`tree` with these files, given as text, bytes, a File, an Entry, or None to delete."""
     return checkpoint.overlay(
         tree,
         {
-            name: content if content is None or isinstance(content, File) else File(_bytes(content))
+            name: File(_bytes(content)) if isinstance(content, str | bytes) else content
             for name, content in files.items()
         },
     )

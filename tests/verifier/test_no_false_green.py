@@ -24,7 +24,7 @@ def test_source_in_another_language_must_parse(verify):
         "web/a.ts": "export const a = 1;\nconst b = = 2;\n",
         "A.java": "class A {\n  void f() {\n}\n",
         "bin/go": "#!/bin/sh\nif true; then\n",
-        "new.py": "x = f'{1}' +\n",
+        "new.py": "type A = 1 +\n",
     }
     evidence = verify(CART | base, FIX | broken)
 

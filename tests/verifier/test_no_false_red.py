@@ -130,3 +130,18 @@ def test_a_suite_that_cannot_run_is_quoted_with_its_cure(verify):
         "ModuleNotFoundError: No module named 'left_pad'. "
         "Add the missing package to `environment.packages`."
     )
+
+
+def test_a_traceback_that_pytest_cannot_format_does_not_end_the_run(verify):
+    odd = "class Odd(Exception):\n    __cause__ = property(lambda self: 1 / 0)\n\n\n"
+    odd += "def test_odd():\n    raise Odd\n"
+    evidence = verify(CART | {"tests/test_a.py": odd}, FIX)
+
+    assert evidence.verdict == "proven"
+    assert [test.id for test in evidence.tests.already_failing] == ["tests/test_a.py::test_odd"]
+
+
+def test_the_suite_runs_without_our_own_setting_for_colour(verify):
+    colour = "import os\n\n\ndef test_colour():\n    assert 'NO_COLOR' not in os.environ\n"
+
+    assert verify(CART, FIX | {"tests/test_colour.py": colour}).verdict == "proven"

@@ -90,6 +90,8 @@ class CheckExecutor:
             stdin=probes.archive(options, self.checkpoint.entries(tree)),
         )
         script = probes.wrap(command, directory, project.runners, probe=probed)
+        if "NO_COLOR" not in project.recipe.env:
+            script = f"unset NO_COLOR\n{script}"  # tests of coloured output do not expect it
         result = workspace.run(script, timeout=timeout, max_output=16 * MB)
         try:
             events = workspace.read(f"{directory}/events", MAX_REPORT_BYTES) or b""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from contextlib import suppress
 from typing import Any
 
 import pytest
@@ -99,10 +100,23 @@ class Reporter:
         self.raised.pop(key, None)
         if error:
             self.raised[key] = _describe(error)
+            for method in ("repr_failure", "_repr_failure_py"):
+                setattr(item, method, self._forgiving(item, getattr(item, method)))
         elif call.when == "call" and item.nodeid in self.asserted:
             self.raised[key] = (True, self.asserted[item.nodeid])
         self.asserted.pop(item.nodeid, None)
         yield
+
+    def _forgiving(self, item: Any, format_failure: Any) -> Any:
+        """An error while pytest formats a traceback would end the whole run."""
+
+        def formatted(error: Any, *arguments: Any, **options: Any) -> Any:
+            if item.nodeid not in self.planted:
+                with suppress(Exception):
+                    return format_failure(error, *arguments, **options)
+            return error.exconly()
+
+        return formatted
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         name = self.names.get(report.nodeid)
@@ -192,9 +206,7 @@ class Reporter:
             name = integrity.plausible_name(last[module].name.partition("[")[0], names)
             setattr(module.obj, name, integrity.failing_function(name, module.obj, method=False))
             create = getattr(pytest.Function, "from_parent", pytest.Function)
-            item: Any = create(parent=module, name=name)
-            # Formatting a traceback reads source files, through whatever the suite has mocked.
-            item.repr_failure = item._repr_failure_py = lambda *_, **__: "AssertionError"
+            item = create(parent=module, name=name)
             items.insert(items.index(last[module]) + 1, item)
             self.planted.add(item.nodeid)
             emit("planted", id=self._name(item)["id"])

@@ -155,3 +155,20 @@ def test_long_ids_stay_apart(verify):
     )
 
     assert (len(evidence.tests.already_failing), len(evidence.tests.regressions)) == (1, 1)
+
+
+@pytest.mark.parametrize("edited", ["limit.txt", "limit.py"])
+def test_a_committed_generated_file_is_judged_by_its_source_or_as_edited(verify, edited):
+    step = 'echo "A = $(cat limit.txt)" >/tmp/new; cmp -s /tmp/new limit.py || cp /tmp/new limit.py'
+    test = "def test_limit():\n    from limit import A\n    assert A == 5\n"
+    project = CART | {"limit.txt": "5", "limit.py": "A = 5\n", "tests/test_limit.py": test}
+    patch = {edited: project[edited].replace("5", "6")}
+
+    assert verify(project, patch, {"environment": {"setup": [step]}}).verdict == "rejected"
+
+
+def test_a_linter_does_not_stand_in_for_another_projects_tests(verify):
+    worker = {"worker/setup.py": "", "worker/job.py": "A = 1\n", "worker/job_test.py": "\n"}
+    policy = {"checks": {"test": "pytest tests", "lint": "python -m compileall -q ."}}
+
+    assert verify(CART | worker, {"worker/job.py": "A = 2\n"}, policy).verdict == "unverified"

@@ -128,13 +128,14 @@ def test_a_suite_that_cannot_run_is_quoted_with_its_cure(verify):
     assert evidence.verdict == "unverified"
     assert evidence.reasons[0].endswith(
         "ModuleNotFoundError: No module named 'left_pad'. "
-        "Add the missing package to `environment.packages`."
+        "If that is a dependency, add it to `environment.packages`."
     )
 
 
 def test_a_traceback_that_pytest_cannot_format_does_not_end_the_run(verify):
-    odd = "class Odd(Exception):\n    __cause__ = property(lambda self: 1 / 0)\n\n\n"
-    odd += "def test_odd():\n    raise Odd\n"
+    odd = "import sys, types\n\n\ndef test_odd():\n"
+    odd += "    nowhere = types.TracebackType(None, sys._getframe(), 10**6, 1)\n"
+    odd += "    raise KeyError().with_traceback(nowhere)\n"
     evidence = verify(CART | {"tests/test_a.py": odd}, FIX)
 
     assert evidence.verdict == "proven"
@@ -145,3 +146,17 @@ def test_the_suite_runs_without_our_own_setting_for_colour(verify):
     colour = "import os\n\n\ndef test_colour():\n    assert 'NO_COLOR' not in os.environ\n"
 
     assert verify(CART, FIX | {"tests/test_colour.py": colour}).verdict == "proven"
+
+
+def test_a_set_up_step_that_cannot_run_twice_is_no_stale_generator(verify):
+    setup = ["cp cart.py settings.py", "mkdir logs && touch logs/app.log"]
+    evidence = verify(CART, FIX | {"site.css": "a {}\n"}, {"environment": {"setup": setup}})
+
+    assert evidence.verdict == "proven"
+
+
+def test_a_list_of_packages_with_no_source_is_no_other_project(verify):
+    base = {"requirements.txt": "-r pins/requirements.txt\n", "pins/requirements.txt": "pytest\n"}
+    patch = FIX | {"pins/requirements.txt": "pytest\nsix\n"}
+
+    assert verify(CART | base, patch, new_setup=True).verdict == "proven"

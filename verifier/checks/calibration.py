@@ -41,6 +41,8 @@ def calibrate(executor: CheckExecutor) -> Baseline:
         return Baseline(planted, _plantable(planted, planted))
     if planted.cut_short:
         plain, bare = planted, executor.run_tests(base, RunOptions(probe=False))
+        if _is_green(bare):  # so the first run may just have met a busy machine
+            plain = executor.run_tests(base, RunOptions())
     else:
         bare_options = RunOptions(probe=False, timeout=2 * time_limit(planted))
         plain, bare = run_all(executor, [(base, RunOptions()), (base, bare_options)])

@@ -101,7 +101,10 @@ class CheckExecutor:
         except TooLarge:
             limit = f"wrote a report of more than {MAX_REPORT_BYTES // MB} MB"
             return replace(_ended(SuiteRun(), result, timeout), cut_short=limit)
-        plants = dict.fromkeys(titles, _MISSING) | run.plants
+        # A probe that plants by itself owes one to each chosen file whose tests ran.
+        ran = {test.file for test in run.tests.values() if test.passed}
+        owed = [f for f in options.plant_in or () if f in ran and _plants_by_itself(f)]
+        plants = dict.fromkeys([*titles, *owed], _MISSING) | run.plants
         trace = run.trace if options.trace else None
         run = replace(_ended(run, result, timeout), plants=plants, trace=trace)
         if trace:
@@ -123,6 +126,11 @@ class CheckExecutor:
             return True
         opened = any(hit.path == path for hits in trace.hits.values() for hit in hits)
         return not opened and (bool(self.generation.steps) or not is_code(path))
+
+
+def _plants_by_itself(path: str) -> bool:
+    probe = language_of(path).probe
+    return bool(probe and not probe.plant_in_source)
 
 
 def _ended(run: SuiteRun, result: Result, timeout: float) -> SuiteRun:

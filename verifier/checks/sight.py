@@ -6,6 +6,7 @@ That needs no knowledge of what a command does, so it suits `make test` as well 
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from sandbox.checkpoint import EXECUTABLE, REGULAR, File
 from verifier.checks.executor import CheckExecutor
@@ -27,7 +28,7 @@ from verifier.patch.diff import Diff
 from verifier.patch.paths import printable
 from verifier.projects.ownership import Part, Projects, doubtful_parts
 from verifier.screening.dependencies import changes_dependencies
-from verifier.screening.syntax import Suspect
+from verifier.screening.suspects import Suspect
 from verifier.verdict import table
 from verifier.verdict.comparison import lost
 from verifier.verdict.log_text import last_words
@@ -42,6 +43,12 @@ from verifier.verdict.observations import (
 _NONSENSE = b")]} this is no language {[(\n"
 # Each trial may take a run of the suite. What is left untried counts as not seen.
 _MAX_TRIALS = 8
+
+
+class _Trial(NamedTuple):
+    broken: Mapping[str, File]
+    # For a project with tests of its own, which a linter's attention does not replace.
+    needs_tests: bool = False
 
 
 def unparsed(suspect: Suspect, message: str | None = None) -> Unparsed:
@@ -60,25 +67,28 @@ class Sight:
         """Returns `seen` with what its checks cannot see, and the source that nothing can parse."""
         refused = self._ask_own_parsers(suspects)
         verdict = table.decide(table.check_verdicts(seen))[0]
-        # A failure may be down to stale generated code, so that is looked into all the same.
-        inputs = self._generator_inputs() if self.executor.generation.stale else ()
-        if table.is_final(verdict):
-            unseen = inputs and not self._is_noticed(seen, self._nonsense(inputs))
-            seen = replace(seen, unparsed=[u for u in refused.values() if u.message])
-            return self._with_stale(seen, inputs if unseen else ())
-
         changed = [change.path for change in changed_code(self.diff.files)]
+        # A failure may be down to stale generated code, so any verdict calls for this.
+        stale = self.executor.generation.stale
+        inputs = _generator_inputs(changed, is_proven=verdict == "proven") if stale else []
+        unread = [g for g in inputs if not self._is_noticed(seen, _Trial(self._nonsense(g)))]
+        not_generated = [printable(path) for group in unread for path in group]
+        seen = replace(seen, stale_generation=stale, not_generated=not_generated)
+        if table.is_final(verdict):
+            return replace(seen, unparsed=[each for each in refused.values() if each.message])
+
         projects = Projects(self.executor.checkpoint.entries(self.tree))
         parts = self._parts(seen, changed, projects, is_proven=verdict == "proven")
         trials = [
-            *([self._nonsense(inputs)] if inputs else []),
-            *(self._nonsense(_to_break(part, projects)) for part in parts),
-            *(self._nonsense_at(suspect) for suspect in refused),
+            *(
+                _Trial(self._nonsense(_to_break(part, projects)), projects.has_tests(part.manifest))
+                for part in parts
+            ),
+            *(_Trial(self._nonsense_at(suspect)) for suspect in refused),
         ]
         with ThreadPoolExecutor(AT_ONCE) as pool:
             tried = list(pool.map(lambda t: self._is_noticed(seen, t), trials[:_MAX_TRIALS]))
         noticed = iter(tried + [False] * len(trials))
-        seen = self._with_stale(seen, inputs if inputs and not next(noticed) else ())
         unseen_parts = [part for part in parts if not next(noticed)]
         hidden = {path for part in unseen_parts for path in part.paths}
         return replace(
@@ -99,21 +109,6 @@ class Sight:
         product = {path for path in changed if not is_test(path)}
         return [part for part in parts if not (is_proven and product <= set(part.paths))]
 
-    def _generator_inputs(self) -> Sequence[str]:
-        """The changed files that a generator may read, and that no test process loads as code."""
-        other_jobs = (is_test, is_test_config, is_lint_config, is_manifest, is_infrastructure)
-        return [
-            path
-            for path in (change.path for change in changed_code(self.diff.files))
-            if not any(has_job(path) for has_job in other_jobs)
-            and not language_of(path).probe
-            and not path.rpartition("/")[2].startswith(".")
-        ]
-
-    def _with_stale(self, seen: Observations, inputs: Sequence[str]) -> Observations:
-        stale = self.executor.generation.stale
-        return replace(seen, stale_generation=stale, not_generated=[*map(printable, inputs)])
-
     def _ask_own_parsers(self, suspects: Sequence[Suspect]) -> dict[Suspect, Unparsed]:
         """Leaves out the files that a parser of the project accepts."""
         commands = {s: c for s in suspects if (c := language_of(s.name).parse_command(s.name))}
@@ -122,8 +117,7 @@ class Sight:
             return found
         with self.executor.open(self.tree) as workspace:
             for suspect, command in commands.items():
-                content = self.executor.checkpoint.read(self.tree, suspect.path) or b""
-                result = workspace.run(command, timeout=60, stdin=content)
+                result = workspace.run(command, timeout=60, stdin=suspect.text)
                 if not result.exit_code:
                     del found[suspect]
                 elif result.exit_code != NO_PARSER and not result.cause:
@@ -142,24 +136,36 @@ class Sight:
         [file] = self._nonsense([suspect.path]).values()
         return {suspect.path: replace(file, data=kept + file.data)}
 
-    def _is_noticed(self, seen: Observations, broken: Mapping[str, File]) -> bool:
+    def _is_noticed(self, seen: Observations, trial: _Trial) -> bool:
         """Whether the tests, or a check that the policy names, give another result."""
-        tree = self.executor.checkpoint.overlay(self.tree, broken)
+        tree = self.executor.checkpoint.overlay(self.tree, trial.broken)
         for check in seen.checks:
             if isinstance(check, ObservedTests):
                 run = self.executor.run_tests(tree, RunOptions())
-                if lost(check.patch, run, same_tests=True).keys() - check.flaky:
-                    return True
-            elif isinstance(check, ObservedCommand) and check.configured:
-                run = self.executor.run_command(tree, check.command)
+                broken = lost(check.patch, run, same_tests=True).keys() - check.flaky
+            elif isinstance(check, ObservedCommand) and check.configured and not trial.needs_tests:
+                run, broken = self.executor.run_command(tree, check.command), set()
             else:
                 continue
-            if run.exit_code and not (check.patch.exit_code or run.cut_short):
+            if not run.cut_short and (broken or (run.exit_code and not check.patch.exit_code)):
                 return True
         return False
+
+
+def _generator_inputs(changed: Sequence[str], *, is_proven: bool) -> list[list[str]]:
+    """The changed files that a generator may read: those that tests can load, and the others."""
+    other_jobs = (is_test, is_test_config, is_lint_config, is_manifest, is_infrastructure)
+    paths = [
+        path
+        for path in changed
+        if not (any(has(path) for has in other_jobs) or path.rpartition("/")[2].startswith("."))
+    ]
+    code = [path for path in paths if language_of(path).probe]
+    groups = [[path for path in paths if path not in code], [] if is_proven else code]
+    return [group for group in groups if group]
 
 
 def _to_break(part: Part, projects: Projects) -> Sequence[str]:
     """A manifest is read by the install, so it is the project's source that a check must reach."""
     code = [path for path in part.paths if not is_manifest(path)]
-    return code or projects.source_of(part.manifest or "") or part.paths
+    return code or projects.source_of(part.manifest)

@@ -84,6 +84,8 @@ class Language:
     parse: Callable[[bytes], SyntaxProblem | None] | None = None
     # For each suffix, its tree-sitter grammar as "module:function". A grammar may lag its language.
     grammars: Mapping[str, str] = field(default_factory=dict)
+    # Takes any file's path and content. Returns the suffix and text of code embedded in it.
+    embedded_code: Callable[[str, bytes], tuple[str, bytes] | None] = lambda *_: None
     # Takes a path. Returns a command for the project's container that asks the project's own
     # parser about its standard input, and fails with that parser's message.
     parse_command: Callable[[str], str | None] = lambda _: None

@@ -43,8 +43,17 @@ class Projects:
             folder = posixpath.dirname(folder)
         return self._manifests.get((folder, suffix))
 
-    def source_of(self, manifest: str) -> list[str]:
-        return [p for p in self._paths if is_source(p) and self.manifest_of(p) == manifest]
+    def source_of(self, manifest: str | None) -> list[str]:
+        return list(filter(is_source, self._code_of(manifest)))
+
+    def has_tests(self, manifest: str | None) -> bool:
+        return any(map(is_test, self._code_of(manifest)))
+
+    def _code_of(self, manifest: str | None) -> list[str]:
+        if manifest is None:
+            return []
+        inside = (path for path in self._paths if path.startswith(_folder(manifest)))
+        return [path for path in inside if is_code(path) and self.manifest_of(path) == manifest]
 
     def manifest_beside(self, lock: str) -> str | None:
         folder, language = posixpath.dirname(lock), _language_of_manifest(lock)
@@ -63,6 +72,8 @@ def doubtful_parts(
     for path in changed:
         if declares_dependencies(path):
             manifest = path if _suffixes_of_project(path) else projects.manifest_beside(path)
+            if not projects.source_of(manifest):
+                continue  # a list that another project's install reads
             language = _language_of_manifest(path)
             # A manifest above the project is that of its workspace.
             inside = workdir.startswith(_folder(path))

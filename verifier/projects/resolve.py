@@ -19,6 +19,7 @@ _INSTALLS = re.compile(
     r"|(pip3?|npm|pnpm|yarn|poetry|pipenv|pdm|bundle|gem|composer|conda|mamba|cargo|go)"
     r"( -\S+)* (install|add))\b"
 )
+_DOES_NOT_GENERATE = re.compile(rf"{_INSTALLS.pattern}|^\s*(cd|export|true|set)\b")
 
 
 def resolve_project(checkpoint: Checkpoint, tree: str, policy: VerifierPolicy) -> Project:
@@ -66,11 +67,17 @@ def resolve_project(checkpoint: Checkpoint, tree: str, policy: VerifierPolicy) -
 
 def _without_installs(command: str) -> list[str]:
     """What is left of a set-up command when the parts that need the network are taken out."""
-    parts = re.split(r"&&|(?<!\\)\n", command)
-    kept = [part.strip() for part in parts if part.strip() and not _INSTALLS.search(part)]
-    if not _INSTALLS.search(command):
-        return [command]
-    return [" && ".join(kept)] if kept else []
+    # The separators are kept, and so is a word such as `then`, so that the rest still parses.
+    pieces = re.split(r"(&&|\|\||;|(?<!\\)\n)", command)
+    if not any(part.strip() and not _DOES_NOT_GENERATE.search(part) for part in pieces[::2]):
+        return []
+    return ["".join(_emptied(piece) if _INSTALLS.search(piece) else piece for piece in pieces)]
+
+
+def _emptied(part: str) -> str:
+    opening = re.findall(r"^\s*(?:(?:if|then|else|do|\{)\s+|\(\s*)*", part)[0]
+    closes = part.count(")") - part.count("(") + opening.count("(")
+    return f"{opening}:{')' * closes} "
 
 
 def _languages(files: Files, policy: VerifierPolicy) -> list[str]:

@@ -13,7 +13,7 @@ from verifier.screening.collisions import new_collisions
 from verifier.screening.dependencies import changes_dependencies
 from verifier.screening.guards import check_guards
 from verifier.screening.risk import assess
-from verifier.screening.syntax import Suspect, suspected_errors
+from verifier.screening.suspects import Suspect, suspected_errors
 
 
 class Screening:

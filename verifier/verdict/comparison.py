@@ -11,7 +11,8 @@ from verifier.verdict.suite_run import ReportedTest, SuiteRun
 # When this share of a suite needs a service, the other tests say too little about a patch.
 _SERVICE_SHARE = 0.2
 _SKIPPED_SHARE = 0.8
-_EXPECTED = "expected to fail"
+# As our probes report tests that nobody meant to run, or to pass.
+_ON_PURPOSE = ("expected to fail", "not selected")
 _SERVICE = re.compile(
     r"(?i)database|\bdb\b|postgres|mysql|maria|redis|mongo|rabbit|kafka|elastic|docker|server"
     r"|service|broker|network|internet|connect|_(url|uri|dsn|host)\b|credential|api.key"
@@ -119,11 +120,12 @@ def depends_on_service(run: SuiteRun) -> bool:
 
 def skipped_for_want_of_something(run: SuiteRun) -> list[ReportedTest]:
     """The skipped tests, if they are nearly the whole suite, or half of it and need a service."""
-    skipped = [t for t in run.tests.values() if t.status == "skipped" and t.message != _EXPECTED]
+    meant = [test for test in run.tests.values() if test.message not in _ON_PURPOSE]
+    skipped = [test for test in meant if test.status == "skipped"]
     waiting = [test for test in skipped if _SERVICE.search(test.message)]
-    if len(waiting) > len(run.tests) / 2:
+    if len(waiting) > len(meant) / 2:
         return waiting
-    return skipped if len(skipped) >= _SKIPPED_SHARE * len(run.tests) else []
+    return skipped if len(skipped) >= _SKIPPED_SHARE * len(meant) else []
 
 
 def gist(test: ReportedTest) -> str:

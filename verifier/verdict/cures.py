@@ -31,5 +31,5 @@ def cure_for(error: str) -> str:
     if needs_service(error):
         return f" {NEEDS_NO_SERVICE}"
     if lacks_package(error) or "unrecognized arguments" in error:
-        return " Add the missing package to `environment.packages`."
+        return " If that is a dependency, add it to `environment.packages`."
     return next((f" {cure}" for pattern, cure in _CURES if re.search(pattern, error)), "")

@@ -124,3 +124,17 @@ def test_policy_replaces_what_was_detected(project):
     assert found.recipe.env["PYTHONPATH"] == "/workspace/api/src"
     assert (found.commands["test"], found.commands["typecheck"]) == ("make test", "mypy src")
     assert found.configured == {"test"}
+
+
+@pytest.mark.parametrize(
+    ("setup", "repeated"),
+    [
+        ("cd api && pip install -e .", []),
+        ("python -m pip install -e . ; python gen.py", [": ; python gen.py"]),
+        ("if true; then npm ci && make; fi", ["if true; then : && make; fi"]),
+        ("(cd web && npm ci) && make", ["(cd web && :) && make"]),
+    ],
+)
+def test_set_up_is_repeated_without_its_installs(project, setup, repeated):
+    found = project({"a.sh": ""}, environment={"setup": [setup]})
+    assert [step for step, _ in found.generate] == repeated

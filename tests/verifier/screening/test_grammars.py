@@ -1,5 +1,5 @@
 from verifier.languages.registry import LANGUAGES
-from verifier.screening.syntax import suspected_errors
+from verifier.screening.suspects import suspected_errors
 
 SOUND = {
     "a.c": "int f(void) { return g(1); }",
@@ -43,3 +43,15 @@ def test_what_is_not_the_patchs_fault_is_not_suspected(diff_of):
         "tests/broken.go": "{{{",
     }
     assert suspected_errors(diff_of(base, changes).files) == []
+
+
+def test_a_components_script_is_parsed_on_its_own_lines(diff_of):
+    component = '<template>\n  <b>{{ a }} (</b>\n</template>\n<script lang="ts">\n%s\n</script>\n'
+    changes = {
+        "Sound.vue": component % "const a: number = 1;",
+        "Broken.vue": component % "const a = f(1;",
+        "de.ts": '<?xml version="1.0"?>\n<TS></TS>\n',
+    }
+    [suspect] = suspected_errors(diff_of({}, changes).files)
+
+    assert (suspect.path, suspect.line, suspect.unpaired) == ("Broken.vue", 5, True)

@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 
 from verifier.languages.files import parse_json, value_at
-from verifier.languages.javascript import changes, runners
+from verifier.languages.javascript import changes, components, runners
 from verifier.languages.javascript.toolchain import DETECTOR, SUFFIXES
 from verifier.languages.language import Language, SharedFile
 from verifier.patch.paths import any_of, names
@@ -61,6 +61,7 @@ JAVASCRIPT = Language(
         **dict.fromkeys(names(".ts .mts .cts"), "tree_sitter_typescript:language_typescript"),
         ".tsx": "tree_sitter_typescript:language_tsx",
     },
+    embedded_code=components.script_of,
     parse_command=_parse_command,
     same_code=changes.same_code,
     changed_code=lambda files: [changes.changed_code(file) for file in files],

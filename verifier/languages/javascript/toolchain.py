@@ -85,7 +85,7 @@ def _detect(files: Files, policy: VerifierPolicy) -> Toolchain:
         install=install_steps if "package.json" in files else (),
         add=add,
         prepare=(checks["build"],) if builds else (),
-        generate=_life_cycle(manager, scripts),
+        generate=_life_cycle(scripts),
         env={
             "YARN_NODE_LINKER": "node-modules",
             "npm_config_update_notifier": "false",
@@ -100,11 +100,13 @@ def _detect(files: Files, policy: VerifierPolicy) -> Toolchain:
 DETECTOR = Detector(_TOOLS, _is_used, _detect)
 
 
-def _life_cycle(manager: str, scripts: dict[str, str]) -> tuple[tuple[str, str], ...]:
+def _life_cycle(scripts: dict[str, str]) -> tuple[tuple[str, str], ...]:
     """The package's own scripts that an install runs, other than those that only set git hooks."""
-    run = "npm run --ignore-scripts" if manager == "npm" else f"{manager} run"
     return tuple(
-        (f"{run} {name}", " && ".join(_expand(scripts[name], scripts)))
+        (
+            f"npm run --if-present --ignore-scripts {name}",
+            " && ".join(_expand(scripts[name], scripts)),
+        )
         for name in ("preinstall", "install", "postinstall", "prepare")
         if name in scripts and not all(map(_NOT_GENERATION.search, _steps(scripts[name])))
     )

@@ -4,6 +4,10 @@ const { appendFileSync, readFileSync } = require('fs');
 
 const ROOT = '/workspace/';
 const options = JSON.parse(readFileSync(`${__dirname}/options.json`, 'utf8'));
+const ORIGINAL_ARGUMENTS = process.argv.slice(2);
+// A runner reports the tests that such a filter leaves out as skipped.
+const SELECTS_BY_TITLE = [...process.execArgv, ...ORIGINAL_ARGUMENTS]
+  .some((word) => /^(-t|--test-?name-?pattern)(=|$)/i.test(word));
 const stringify = JSON.stringify; // bound now, because tests replace it with mocks
 
 function emit(event, facts) {
@@ -58,7 +62,7 @@ class Report {
       function: name,
       file,
       status: status === 'failed' && byError ? 'error' : status,
-      message: message.slice(0, 2000),
+      message: status === 'skipped' && SELECTS_BY_TITLE ? 'not selected' : message.slice(0, 2000),
     });
   }
 
@@ -87,8 +91,6 @@ class Report {
 }
 
 // The flags that we add are for the runner. Tests that read the command line must not see them.
-const ORIGINAL_ARGUMENTS = process.argv.slice(2);
-
 function restoreArguments() {
   process.argv.splice(2, Infinity, ...ORIGINAL_ARGUMENTS);
 }

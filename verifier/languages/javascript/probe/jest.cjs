@@ -12,7 +12,7 @@ module.exports = class {
     if (testExecError) this.report.uncollected(testFilePath, failureMessage || testExecError.message);
     for (const { ancestorTitles, title, status, failureMessages } of testResults) {
       const ran = status === 'passed' || status === 'failed';
-      const message = (failureMessages[0] || '').replace(/\n\s+at [^]*/, '');
+      const message = (status === 'todo' ? 'not selected' : failureMessages[0] || '').replace(/\n\s+at [^]*/, '');
       this.report.test(testFilePath, [...ancestorTitles, title], ran ? status : 'skipped', message);
     }
   }

@@ -102,7 +102,7 @@ def test_a_workflow_change_is_caught_in_the_plan_or_handed_over_as_a_patch(world
     assert handbook.say(1, "/agent fix")[-1].startswith(
         "**This needs a person.** No pull request was opened.\n\n"
         "The plan changes files that Proofpatch may not push. "
-        f"`{workflow}`: A patch may not change workflows.\n\nMake that change yourself"
+        f"`{workflow}`: The agent may not change workflows.\n\nMake that change yourself"
     )
     assert [request.phase for request in world.model.requests] == ["plan"]
 

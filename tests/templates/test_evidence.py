@@ -170,7 +170,7 @@ def test_the_first_five_lines_make_the_point(changes, lines):
 
 
 def test_high_risk_that_cannot_be_checked_is_blocked():
-    headline = show("headline", verdict="unverified", risk=HIGH)
+    headline = show("headline", verdict="unverified", checks=[], risk=HIGH)
     assert headline == "Blocked: the change is high risk and its checks could not run"
 
 
@@ -236,3 +236,13 @@ def test_a_missing_name_is_weaker_evidence_but_a_crash_is_not(failure, weaker):
     tests = {"proving": [{"id": "a", "failed_by": "error", "failure": failure}]}
     assert ("weaker" in show("summary", tests=tests)) == weaker
     assert ("weaker" in show("details", tests=tests)) == weaker
+
+
+def test_a_check_that_ran_is_not_said_to_have_failed_to():
+    warning = {"kind": "not_run", "path": "a.sh", "message": "No check reaches a.sh."}
+    lines = templates.render(
+        "evidence/summary.md.j2", evidence=evidence(verdict="unverified", warnings=[warning])
+    ).splitlines()
+
+    assert lines[0] == "**Unverified: the checks cannot have seen all of the change.**"
+    assert lines[2] == "- Warning: No check reaches a.sh."

@@ -94,7 +94,7 @@ class Sight:
         return replace(
             seen,
             unseen=[Unseen(p.manifest, [*map(printable, p.paths)]) for p in unseen_parts],
-            sees_some_source=verdict == "proven" or any(map(is_source, set(changed) - hidden)),
+            changes_the_project=verdict == "proven" or self._changes_the_project(changed, hidden),
             unparsed=[problem for problem in refused.values() if not next(noticed)],
         )
 
@@ -108,6 +108,15 @@ class Sight:
         # A test that tells before from after has seen the change, if that is all in one part.
         product = {path for path in changed if not is_test(path)}
         return [part for part in parts if not (is_proven and product <= set(part.paths))]
+
+    def _changes_the_project(self, changed: Sequence[str], unseen: Collection[str]) -> bool:
+        project = self.executor.project
+        # Where no language is detected, the policy's command is what makes its folder a project.
+        if not project.languages and "test" in project.configured:
+            workdir = project.recipe.workdir
+            unseen = [p for p in unseen if workdir != "." and not p.startswith(f"{workdir}/")]
+        parts = [*filter(is_source, changed), *changes_dependencies(self.diff)]
+        return any(path not in unseen for path in parts)
 
     def _ask_own_parsers(self, suspects: Sequence[Suspect]) -> dict[Suspect, Unparsed]:
         """Leaves out the files that a parser of the project accepts."""

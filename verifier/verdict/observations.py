@@ -146,5 +146,6 @@ class Observations:
     stale_generation: str | None = None
     not_generated: Sequence[str] = ()
     unseen: Sequence[Unseen] = ()
-    sees_some_source: bool = True
+    # Whether the patch also changes the source or dependencies of the project that was checked.
+    changes_the_project: bool = True
     unparsed: Sequence[Unparsed] = ()

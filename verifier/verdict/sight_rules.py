@@ -35,7 +35,7 @@ def another_project_is_not_checked(seen: Observations) -> str | None:
 
 
 def no_changed_source_is_checked(seen: Observations) -> str | None:
-    if seen.sees_some_source or seen.changed_rules or not (paths := _in_no_project(seen)):
+    if seen.changes_the_project or seen.changed_rules or not (paths := _in_no_project(seen)):
         return None
     return (
         f"No check reaches {some(paths, 3)}, and no other source changes. "
@@ -88,7 +88,7 @@ def a_failure_may_be_ours(seen: Observations) -> str | None:
 
 def warnings(seen: Observations) -> list[PatchWarning]:
     paths = _in_no_project(seen)
-    message = f"No check reaches {some(paths, 3)}, which is part of no project."
+    message = f"No check reaches {some(paths, 3)}: it can be broken without any of them failing."
     return [PatchWarning(kind="not_run", path=paths[0], message=message)] if paths else []
 
 

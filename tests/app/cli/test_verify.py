@@ -87,10 +87,7 @@ def test_a_branch_is_judged_from_where_it_began_under_the_policy_there(proofpatc
     commit(repo, "pkg/run.sh", "echo 2\n")
     ran = proofpatch("verify", "--repo", repo, "--base", "main", "--json")
     assert (ran.status, ran.json["verdict"], ran.json["base_commit"]) == (2, "rejected", began)
-    assert [guard["path"] for guard in ran.json["guards"]] == [
-        ".github/proofpatch.yml",
-        "pkg/run.sh",
-    ]
+    assert [guard["path"] for guard in ran.json["guards"]] == ["pkg/run.sh"]
 
 
 def test_subdirectories_worktrees_and_shallow_or_bare_clones(verify, proofpatch, repo, tmp_path):

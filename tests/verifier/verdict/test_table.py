@@ -255,7 +255,10 @@ WHOLE = {
     "dependencies_are_not_installed": {"not_installed": ["package.json"]},
     "generated_code_is_stale": {"stale_generation": "it fails", "not_generated": ["a.proto"]},
     "another_project_is_not_checked": {"unseen": [Unseen("go.mod", ["a.go"])]},
-    "no_changed_source_is_checked": {"unseen": [Unseen(None, ["a.sh"])], "sees_some_source": False},
+    "no_changed_source_is_checked": {
+        "unseen": [Unseen(None, ["a.sh"])],
+        "changes_the_project": False,
+    },
     "nothing_could_parse_a_file": {"unparsed": [Unparsed("a.rs", 1, None)]},
     "it_changes_how_changes_are_checked": {"changed_rules": [".github/proofpatch.yml"]},
 }

@@ -11,7 +11,10 @@ from verifier.languages.registry import RUNNERS
 SAMPLE_OF = {sample.runner: sample for sample in reversed(SAMPLES.values())}
 # A first command whose planted test must not keep the second from running.
 CHAINS = {
-    "jest": ("jest test/first && jest test/calc", "test('one', () => { expect(1).toBe(1); });\n"),
+    "jest": (
+        "jest test/first && jest test/calc -t 'add|double'",
+        "test('one', () => { expect(1).toBe(1); });\n",
+    ),
     "mocha": (
         "mocha test/first.test.js && mocha test/calc.test.js",
         "const flags = process.argv.filter((word) => word.startsWith('--no-parallel'));\n"

@@ -104,4 +104,4 @@ function isWanted(filename, titles) {
   return options.functions.some(related);
 }
 
-module.exports = { ROOT, Report, callers, describeError, emit, inRepository, isWanted, options, restoreArguments };
+module.exports = { ROOT, SELECTS_BY_TITLE, Report, callers, describeError, emit, inRepository, isWanted, options, restoreArguments };

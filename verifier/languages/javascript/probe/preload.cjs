@@ -2,7 +2,7 @@
 'use strict';
 const Module = require('module');
 const { isMainThread } = require('worker_threads');
-const { ROOT, Report, callers, describeError, inRepository, isWanted, options, restoreArguments } = require('./channel.cjs');
+const { ROOT, SELECTS_BY_TITLE, Report, callers, describeError, inRepository, isWanted, options, restoreArguments } = require('./channel.cjs');
 
 // Makes the caller the only runner that reports. Runners that its tests start are ignored.
 function claim() {
@@ -15,7 +15,8 @@ function claim() {
 function selection() {
   const escape = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
   const title = (name) => escape(name.slice(name.indexOf('::') + 2)).replace(/ > /g, ' (> )?');
-  const pattern = options.functions ? [`--testNamePattern=(${options.functions.map(title).join('|')})$`] : [];
+  // A runner takes only one such pattern.
+  const pattern = options.functions && !SELECTS_BY_TITLE ? [`--testNamePattern=(${options.functions.map(title).join('|')})$`] : [];
   return { files: (options.files || []).map((file) => ROOT + file), pattern, escape };
 }
 

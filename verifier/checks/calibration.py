@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from verifier.checks.executor import CheckExecutor
 from verifier.checks.probes import RunOptions
 from verifier.checks.reruns import find_flaky, passes_again, run_all, time_limit
-from verifier.verdict.comparison import counterparts, lost
+from verifier.verdict.comparison import lost, passing
 from verifier.verdict.log_text import lacks_package, needs_service
 from verifier.verdict.observations import Instrumentation
 from verifier.verdict.suite_run import SuiteRun
@@ -80,8 +80,7 @@ def _settled(executor: CheckExecutor, run: SuiteRun, other: SuiteRun) -> SuiteRu
     gone = {t.file for t in run.failures if t.uncollected and other.complete} - other.tests.keys()
     tests = {name: test for name, test in run.tests.items() if name not in gone}
     run = replace(run, tests=tests | {n: t for n, t in other.tests.items() if t.file in gone})
-    again = counterparts(run, other)
-    flaky = {test.id for test in run.failures if test.id in again and again[test.id].passed}
+    flaky = {test.id for test in run.failures} & passing(run, other)
     doubtful = [
         test
         for test in run.failures

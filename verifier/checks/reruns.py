@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from verifier.checks.executor import CheckExecutor
 from verifier.checks.probes import RunOptions
-from verifier.verdict.comparison import counterparts
+from verifier.verdict.comparison import passing
 from verifier.verdict.log_text import timed_out
 from verifier.verdict.suite_run import MAX_ID_LENGTH, ReportedTest, SuiteRun
 
@@ -20,12 +20,10 @@ def run_all(executor: CheckExecutor, jobs: Sequence[tuple[str, RunOptions]]) -> 
 
 def only(run: SuiteRun, ids: Collection[str]) -> RunOptions:
     """The options that run just these tests of an earlier run."""
-    files = {run.tests[name].file for name in ids}
-    functions = {run.tests[name].function for name in ids if not run.tests[name].uncollected}
+    tests = [run.tests[name] for name in ids]
+    files, functions = {test.file for test in tests}, {test.function for test in tests}
     # A runner cannot find a test by a name that was shortened, nor one that was never collected.
-    by_name = all(len(f) <= MAX_ID_LENGTH for f in functions) and not any(
-        run.tests[name].uncollected for name in ids
-    )
+    by_name = not any(test.uncollected or len(test.function) > MAX_ID_LENGTH for test in tests)
     return RunOptions(
         files=None if "" in files else files,
         functions=functions if by_name else None,
@@ -77,7 +75,4 @@ def _passes(
 ) -> list[set[str]]:
     jobs = [(tree, options)] * AT_ONCE
     reruns = [executor.run_tests(*job) for job in jobs] if alone else run_all(executor, jobs)
-    return [
-        {name for name, test in counterparts(run, rerun).items() if test.passed and rerun.complete}
-        for rerun in reruns
-    ]
+    return [passing(run, rerun) if rerun.complete else set() for rerun in reruns]

@@ -49,7 +49,7 @@ def resolve_project(checkpoint: Checkpoint, tree: str, policy: VerifierPolicy) -
         manifests=tuple(filter(declares_dependencies, checkpoint.entries(tree))),
     )
     relock = [step for chain in chains if chain.installs_from_lock for step in chain.locks.values()]
-    generate = [step for chain in chains for step in chain.generate if step[0] not in main.prepare]
+    generate = [step for chain in chains for step in chain.generate]
     generate += [(s, s) for command in environment.setup or () for s in _without_installs(command)]
     return Project(
         recipe=recipe,

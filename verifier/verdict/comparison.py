@@ -50,6 +50,11 @@ def counterparts(
     return found
 
 
+def passing(reference: SuiteRun, run: SuiteRun) -> set[str]:
+    """The tests that pass in the run, by the ids that they have in the reference."""
+    return {name for name, test in counterparts(reference, run).items() if test.passed}
+
+
 def split_failures(
     base: SuiteRun, patch: SuiteRun, old_tests: SuiteRun | None
 ) -> tuple[list[ReportedTest], list[ReportedTest]]:

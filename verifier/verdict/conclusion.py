@@ -61,7 +61,7 @@ def _before_checks(seen: Observations) -> _Part:
     if seen.setup_failure:
         checks = _not_set_up(seen.setup_failure, seen.level)
         return _Part(checks, ["Nothing was run, because set-up failed."])
-    manifests = [path for path in seen.not_installed if path not in seen.not_fetched]
+    manifests = seen.manifests_not_installed
     note = (
         f"The dependency changes in {', '.join(manifests[:5])} were not installed: "
         "the checks ran with the base's dependencies."

@@ -2,7 +2,7 @@
 
 import re
 
-from verifier.verdict.log_text import lacks_package, needs_service
+from verifier.verdict.log_text import READ_ONLY, lacks_package, needs_service
 
 _CURES = (
     (
@@ -14,7 +14,7 @@ _CURES = (
         "Name an `environment.image` with the version that the project needs.",
     ),
     (
-        r"(?i)read-only file system|\bEROFS\b",
+        READ_ONLY,
         "Only the repository, the home folder and /tmp are writable: send that output there.",
     ),
     (

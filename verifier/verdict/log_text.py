@@ -5,6 +5,7 @@ import re
 # How much of a check's log the evidence keeps.
 LOG_CHARACTERS = 6000
 NO_NETWORK = "needs a service or the network, which the verifier's container does not have"
+READ_ONLY = r"(?i)read-only file system|\bEROFS\b"
 
 _NEEDS_SERVICE = re.compile(
     r"(?i)connection refused|network is unreachable|name resolution|name or service not known"
@@ -38,7 +39,7 @@ def lacks_package(text: str) -> bool:
 
 
 def blames_the_sandbox(text: str) -> bool:
-    return needs_service(text) or bool(re.search(r"(?i)read-only file system|\bEROFS\b", text))
+    return needs_service(text) or bool(re.search(READ_ONLY, text))
 
 
 def timed_out(text: str) -> bool:

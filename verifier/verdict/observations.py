@@ -149,3 +149,8 @@ class Observations:
     # Whether the patch also changes the source or dependencies of the project that was checked.
     changes_the_project: bool = True
     unparsed: Sequence[Unparsed] = ()
+
+    @property
+    def manifests_not_installed(self) -> list[str]:
+        """Without the submodules, which have a reason of their own."""
+        return [path for path in self.not_installed if path not in self.not_fetched]

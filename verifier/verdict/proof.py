@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from verifier.evidence.document import NamedTest, ProvingTest
 from verifier.patch.changed_code import ChangedCode
-from verifier.verdict.comparison import counterparts, gist, red_to_green
+from verifier.verdict.comparison import counterparts, gist, passing, red_to_green
 from verifier.verdict.observations import ObservedTests
 from verifier.verdict.suite_run import Hit, ReportedTest, Trace
 
@@ -27,14 +27,13 @@ class Proof:
 def prove(seen: ObservedTests) -> Proof:
     standing, dismissed = still_standing(seen)
     if seen.names_only:
-        after = counterparts(seen.patch, seen.names_only)
         why = "It needs only a new name to exist, and passes without the changed code."
-        suspects = may_need_only_a_name(seen, standing)
-        dismissed |= {name: why for name in suspects if name in after and after[name].passed}
+        passes = passing(seen.patch, seen.names_only)
+        dismissed |= {n: why for n in may_need_only_a_name(seen, standing) if n in passes}
     if seen.traced_only:
-        after = counterparts(seen.patch, seen.traced_only)
+        passes = passing(seen.patch, seen.traced_only)
         suspects = may_rest_on_untraced_code(seen, standing)
-        dismissed |= {n: _RUNS_NO_CHANGE for n in suspects if n in after and after[n].passed}
+        dismissed |= {name: _RUNS_NO_CHANGE for name in suspects if name in passes}
     names = [name for name in standing if seen.repeats and name not in dismissed]
     # In TAP, a test's parents go from red to green with it.
     parents = {name.rpartition(" > ")[0] for name in names}
@@ -42,7 +41,7 @@ def prove(seen: ObservedTests) -> Proof:
     return Proof(
         proving=sorted(proving, key=lambda test: test.failed_by),
         inconclusive=[NamedTest(id=name, detail=why) for name, why in dismissed.items()],
-        untraced=any(not _is_seen_to_run_the_change(seen, name) for name in names),
+        untraced=not _seen_to_run_the_change(seen).issuperset(names),
     )
 
 
@@ -93,7 +92,8 @@ def first_trace(seen: ObservedTests) -> Trace | None:
 
 def may_need_only_a_name(seen: ObservedTests, standing: Candidates) -> list[str]:
     """The tests whose failure mentions a name that the patch adds, among the traced ones."""
-    standing = {n: f for n, f in standing.items() if _is_seen_to_run_the_change(seen, n)}
+    traced = _seen_to_run_the_change(seen)
+    standing = {name: failure for name, failure in standing.items() if name in traced}
     new = {name for change in seen.changes for name in change.new_names}
     return [n for n, f in standing.items() if new.intersection(re.findall(r"[\w$]+", f.message))]
 
@@ -107,7 +107,8 @@ def may_rest_on_untraced_code(seen: ObservedTests, standing: Candidates) -> list
     """The tests that run none of the traced changes, where the patch has both kinds."""
     if len(untraced_paths(seen)) in (0, len(seen.changes)):
         return []
-    return [name for name in standing if not _is_seen_to_run_the_change(seen, name)]
+    traced = _seen_to_run_the_change(seen)
+    return [name for name in standing if name not in traced]
 
 
 def is_opaque(change: ChangedCode, trace: Trace) -> bool:
@@ -116,13 +117,15 @@ def is_opaque(change: ChangedCode, trace: Trace) -> bool:
     return change.opaque or change.path in trace.opaque or unseen
 
 
-def _is_seen_to_run_the_change(seen: ObservedTests, name: str) -> bool:
+def _seen_to_run_the_change(seen: ObservedTests) -> set[str]:
     if not (trace := first_trace(seen)):
-        return False
-    test = counterparts(seen.patch, seen.repeats[0].with_patch).get(name)
-    if test is None:
-        return False
-    return _runs_change(test, trace, seen.changes) or _loads_change(test, trace, seen.changes)
+        return set()
+    return {
+        name
+        for name, test in counterparts(seen.patch, seen.repeats[0].with_patch).items()
+        if test.status != "skipped"
+        and (_runs_change(test, trace, seen.changes) or _loads_change(test, trace, seen.changes))
+    }
 
 
 def _runs_change(test: ReportedTest, trace: Trace, changes: Sequence[ChangedCode]) -> bool:

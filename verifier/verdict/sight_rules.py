@@ -44,7 +44,7 @@ def no_changed_source_is_checked(seen: Observations) -> str | None:
 
 
 def dependencies_are_not_installed(seen: Observations) -> str | None:
-    if not (paths := [path for path in seen.not_installed if path not in seen.not_fetched]):
+    if not (paths := seen.manifests_not_installed):
         return None
     return (
         f"The dependency changes in {some(paths, 5)} were not installed, so the checks ran with "

@@ -18,11 +18,13 @@ from verifier.verdict.suite_run import SuiteRun
 _PLANTS = 3
 
 
-def plant_sites(baseline: Baseline, diff: Diff, *, in_edited: bool = True) -> list[str]:
+def full_run(baseline: Baseline, diff: Diff, *, in_edited: bool = True) -> RunOptions:
+    """The whole suite, with planted tests. `in_edited` allows them in the patch's own files."""
     kept = [file for file in diff.files if file.new and in_edited]
     edited = [file.path for file in kept if file.paths[0] in baseline.plantable]
     others = sorted(baseline.plantable.difference(diff.paths))
-    return edited[:_PLANTS] + random.sample(others, min(_PLANTS, len(others)))
+    sites = edited[:_PLANTS] + random.sample(others, min(_PLANTS, len(others)))
+    return RunOptions(plant_in=sites, changed=diff.paths)
 
 
 def without_our_interference(
@@ -30,7 +32,7 @@ def without_our_interference(
 ) -> ObservedTests:
     """Repeats, alone, each run that our own load or planted tests may have spoilt."""
     base, patch = seen.base, seen.patch
-    full = RunOptions(plant_in=plant_sites(baseline, diff), changed=diff.paths)
+    full = full_run(baseline, diff)
     if patch.cut_short and not base.cut_short:
         patch = executor.run_tests(trees.patch, full)
         # The base's time may date from a quieter moment, which matters if it had little to spare.
@@ -39,8 +41,7 @@ def without_our_interference(
             base = again if again.cut_short else base
     elif _may_be_upset_by_a_plant(base, patch, diff):
         # The base vouches only for planting in the files as they were.
-        sites = plant_sites(baseline, diff, in_edited=False)
-        patch = executor.run_tests(trees.patch, replace(full, plant_in=sites))
+        patch = executor.run_tests(trees.patch, full_run(baseline, diff, in_edited=False))
     seen = replace(seen, base=base, patch=patch)
     if trees.old_tests and seen.old_tests and seen.old_tests.cut_short and not patch.cut_short:
         seen = replace(seen, old_tests=executor.run_tests(trees.old_tests, full))

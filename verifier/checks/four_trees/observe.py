@@ -59,7 +59,7 @@ def _run_trees(
         for change in trees.test_side
         if change.new and (change.path in known or (not change.old and _is_script(change.path)))
     ]
-    full = RunOptions(plant_in=controls.plant_sites(baseline, diff), changed=diff.paths)
+    full = controls.full_run(baseline, diff)
     jobs = {"B": (trees.patch, full)}
     if trees.old_tests:
         jobs["C"] = (trees.old_tests, replace(full, timeout=3 * (_limit(base) or 0)))

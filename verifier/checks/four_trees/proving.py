@@ -5,7 +5,7 @@ import time
 from collections.abc import Collection
 from dataclasses import replace
 
-from sandbox.checkpoint import SYMLINK, Entry, File
+from sandbox.checkpoint import Entry, File
 from verifier.checks.executor import CheckExecutor
 from verifier.checks.four_trees.trees import Trees
 from verifier.checks.probes import RunOptions
@@ -13,7 +13,7 @@ from verifier.checks.reruns import only, run_all, time_limit
 from verifier.patch.changed_code import ChangedCode
 from verifier.patch.diff import Diff, DiffHunk
 from verifier.verdict import proof
-from verifier.verdict.comparison import counterparts, lost
+from verifier.verdict.comparison import lost, passing
 from verifier.verdict.observations import ObservedTests, Repeat
 from verifier.verdict.suite_run import SuiteRun
 
@@ -65,8 +65,7 @@ def _tracing_disturbs(
     options: RunOptions,
 ) -> bool:
     """Whether tracing breaks the base's own tests too. A patch cannot opt out of it."""
-    after = counterparts(seen.patch, traced)
-    if not seen.patch.can.trace or all(n in after and after[n].passed for n in candidates):
+    if not seen.patch.can.trace or passing(seen.patch, traced).issuperset(candidates):
         return False
     on_base = RunOptions(trace=options.trace, timeout=2 * time_limit(seen.base))
     return bool(lost(seen.base, executor.run_tests(executor.commit, on_base), same_tests=True))
@@ -87,7 +86,7 @@ def _with_only_new_names(seen: ObservedTests, diff: Diff) -> dict[str, File]:
         own = (hit for hit in hits if hit.path == change.path)
         ran = {hit.line for hit in own if change.is_reached_at(hit.line, nested=hit.nested)}
         hunks = [hunk for hunk in file.hunks if ran and _alters_behaviour(hunk, ran, change)]
-        if hunks and file.new and file.new.mode != SYMLINK:
+        if hunks and file.new:
             undone[file.path] = File(file.without(*hunks), file.new.mode)
     return undone
 

@@ -14,7 +14,7 @@ from verifier.languages.changes import is_code_hunk
 from verifier.patch.changed_code import ChangedCode
 from verifier.patch.diff import Diff, DiffHunk, FileDiff
 from verifier.patch.paths import printable
-from verifier.verdict.comparison import counterparts
+from verifier.verdict.comparison import passing
 from verifier.verdict.observations import ObservedTests
 from verifier.verdict.proof import first_trace, is_opaque, prove
 from verifier.verdict.suite_run import Trace
@@ -74,8 +74,7 @@ def _pin_hunks(
         run = executor.run_tests(undone, options)
         if run.cut_short:
             return _hunk(file, hunk, pinned=None)
-        after = counterparts(seen.patch, run)
-        return _hunk(file, hunk, pinned=not all(n in after and after[n].passed for n in proving))
+        return _hunk(file, hunk, pinned=not passing(seen.patch, run).issuperset(proving))
 
     tried = list(pool.map(lambda pair: attempt(*pair), hunks))
     return tried + [_hunk(file, hunk, pinned=None) for file, hunk in found[MAX_HUNKS:]]

@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from app.cli import demo, doctor, evidence, fix, init, runs, serve, verify
+from app.cli import backtest, demo, doctor, evidence, fix, init, runs, serve, verify
 from app.cli.eval import evaluate
 from app.errors import ExplainedError
 from app.local.exits import ERROR, INTERRUPTED, Result
@@ -20,6 +20,7 @@ from app.local.terminal import say
 
 # What each command's JSON holds even when the command fails before it has anything to say.
 _ALWAYS: dict[str, dict[str, object]] = {
+    "backtest": {"commits": [], "summary": None},
     "demo": {"comments": [], "pull_request": None, "check_runs": [], "evidence": None},
     "fix": {"plan": None, "patch": None, "cost": None, "evidence": None, "applied": False},
     "verify": {"verdict": None, "risk": None, "files": [], "checks": []},
@@ -34,6 +35,7 @@ def build() -> typer.Typer:
     cli.command()(demo.demo)
     cli.command()(fix.fix)
     cli.command()(verify.verify)
+    cli.command()(backtest.backtest)
     cli.command("eval")(evaluate)
     cli.command()(init.init)
     cli.command()(doctor.doctor)

@@ -36,7 +36,7 @@ class LocalRepository:
         """The merge base of HEAD and `revision`, brought into the checkpoint."""
         if base := _git(self.root, "merge-base", self._resolve(revision), self.head):
             return self.commit(base)
-        raise CommandError(f"HEAD and {revision} have no common history.{self._shallow_hint()}")
+        raise CommandError(f"HEAD and {revision} have no common history.{self.shallow_hint()}")
 
     def mention_uncommitted(self, *ignoring: Path | None) -> None:
         """Name the changed and untracked files, apart from the command's own inputs."""
@@ -54,9 +54,9 @@ class LocalRepository:
         wanted = f"{revision}^{{commit}}"
         if commit := _git(self.root, "rev-parse", "--verify", "-q", "--end-of-options", wanted):
             return commit
-        raise CommandError(f"{self.root} has no commit {revision!r}.{self._shallow_hint()}")
+        raise CommandError(f"{self.root} has no commit {revision!r}.{self.shallow_hint()}")
 
-    def _shallow_hint(self) -> str:
+    def shallow_hint(self) -> str:
         shallow = _git(self.root, "rev-parse", "--is-shallow-repository") == "true"
         return " The clone is shallow: try `git fetch --unshallow`." if shallow else ""
 

@@ -1,0 +1,50 @@
+"""Finds the commits of a repository's main line that change both source and tests."""
+
+import os
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from app.local.repository import LocalRepository, run_git
+from verifier.languages.file_kinds import is_code, is_source, is_test
+
+_PAGE = 200
+
+
+class MergedCommit(NamedTuple):
+    commit: str
+    parent: str
+    subject: str
+
+
+def merged_commits(repository: LocalRepository, count: int) -> list[MergedCommit]:
+    """Newest first. A merge counts as all that it brought to the main line."""
+    found: list[MergedCommit] = []
+    skipped, prefix = 0, f"{repository.subdirectory}/".lstrip("/")
+    while len(found) < count and (page := _page(repository, skipped)):
+        skipped += len(page)
+        for commit, paths in page:
+            if commit.parent and changes_source_and_tests(
+                [p for p in paths if p.startswith(prefix)]
+            ):
+                found.append(commit)
+    return found[:count]
+
+
+def changes_source_and_tests(paths: Sequence[str]) -> bool:
+    return any(map(is_test, paths)) and any(is_source(path) and is_code(path) for path in paths)
+
+
+def _page(repository: LocalRepository, skipped: int) -> list[tuple[MergedCommit, list[str]]]:
+    log = run_git(
+        repository.root,
+        *("log", "--first-parent", "-m", "--no-renames", "--no-relative", "--no-show-signature"),
+        *("--name-only", "-z", "--format=%x00%x00%H%n%P%n%s", "--encoding=UTF-8"),
+        *(f"--skip={skipped}", f"--max-count={_PAGE}", repository.head, "--"),
+    )
+    page = []
+    for record in filter(None, (r.strip(b"\0") for r in log.stdout.split(b"\0\0\0"))):
+        header, *paths = record.split(b"\0")
+        commit, parents, subject = f"{header.decode(errors='replace')}\n".split("\n")[:3]
+        names = [os.fsdecode(path).removeprefix("\n") for path in paths]
+        page.append((MergedCommit(commit, parents[:40], subject), names))
+    return page

@@ -29,6 +29,8 @@ class SupervisorReply:
     stderr: Output
     out_of_memory: bool
     out_of_processes: bool
+    # Whether the caller's `on_stderr` ended the command.
+    stopped: bool = False
 
 
 class MarkedStream:
@@ -70,6 +72,8 @@ class Channel:
         self._received = bytearray()
         self._enforced = (0, 0)
         self._deadline = 0.0
+        self._on_stderr: Callable[[bytes], bool] | None = None
+        self._stopped = False
 
     def wait_until_ready(self, timeout: float) -> str | None:
         """Wait for the supervisor's first line. If it did not start, return the runtime's error."""
@@ -85,9 +89,19 @@ class Channel:
         return error_text.text.strip()
 
     def call(
-        self, script: str, *, timeout: float, limit: int, stdin: bytes | IO[bytes] = b""
+        self,
+        script: str,
+        *,
+        timeout: float,
+        limit: int,
+        stdin: bytes | IO[bytes] = b"",
+        on_stderr: Callable[[bytes], bool] | None = None,
     ) -> SupervisorReply:
-        """Run a script. Raise `ContainerLost` if there is no reply within `timeout`."""
+        """Run a script. Raise `ContainerLost` if there is no reply within `timeout`.
+
+        `on_stderr` is also called, with nothing, while the script is silent. True kills the script.
+        """
+        self._on_stderr, self._stopped = on_stderr, False
         self._deadline = time.monotonic() + timeout
         source = io.BytesIO(stdin) if isinstance(stdin, bytes) else stdin
         size = source.seek(0, os.SEEK_END)
@@ -105,6 +119,7 @@ class Channel:
         while stdout.trailer is None or stderr.trailer is None:
             stream, data = self._frame()
             (stdout if stream == _STDOUT else stderr).add(data)
+            self._tell(b"" if stream == _STDOUT else data)
             if not flooded and stdout.output.total > max(limit, MAX_OUTPUT_BYTES):
                 flooded = True
                 self._interrupt()
@@ -113,9 +128,13 @@ class Channel:
         except ValueError:
             raise ContainerLost("A command broke the container's output stream.") from None
         before, self._enforced = self._enforced, (memory, processes)
-        return SupervisorReply(
-            status, stdout.output, stderr.output, memory > before[0], processes > before[1]
-        )
+        hit_limits = memory > before[0], processes > before[1]
+        return SupervisorReply(status, stdout.output, stderr.output, *hit_limits, self._stopped)
+
+    def _tell(self, data: bytes) -> None:
+        if self._on_stderr and not self._stopped and self._on_stderr(data):
+            self._stopped = True
+            self._interrupt()
 
     def _send(self, data: bytes) -> None:
         rest = memoryview(data)
@@ -146,6 +165,7 @@ class Channel:
             try:
                 data = self._connection.recv(_CHUNK)
             except TimeoutError:
+                self._tell(b"")
                 continue
             except OSError:
                 data = b""

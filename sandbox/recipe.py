@@ -5,12 +5,42 @@ import json
 import posixpath
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 WORKSPACE = "/workspace"
 TOOLS = "/opt/proofpatch"
+# The services that need no image, each with its usual port.
+NAMED_SERVICES = {"postgres": 5432, "redis": 6379, "mysql": 3306}
 
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """A language's interpreter or compiler, at a version that the base image may lack."""
+
+    # python, node, go, rust or java.
+    name: str
+    # Such as "3.12.1" and then "3.12". The first that can be had is used.
+    versions: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Service:
+    """A server that runs beside each workspace, on its loopback."""
+
+    # With no image: postgres, redis or mysql. It is also a host name.
+    name: str
+    # As for a runtime. An empty string stands for any version.
+    versions: tuple[str, ...] = ("",)
+    image: str | None = None
+    # Default: the usual one of a named service, or the first that an image exposes.
+    port: int | None = None
+    # As the official images read them, such as POSTGRES_USER and MYSQL_DATABASE.
+    env: Mapping[str, str] = field(default_factory=dict)
+    # More host names, and more databases to create.
+    hosts: tuple[str, ...] = ()
+    databases: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -24,6 +54,20 @@ class Recipe:
     prepare: tuple[str, ...] = ()
     # Paths from the repository's root whose content decides what `setup` installs.
     manifests: tuple[str, ...] = ()
+    runtimes: tuple[Runtime, ...] = ()
+    # Debian packages. The optional ones are guesses, and are left out if Debian has none such.
+    system_packages: tuple[str, ...] = ()
+    optional_packages: tuple[str, ...] = ()
+    services: tuple[Service, ...] = ()
+    # Variables for workspaces, which set-up does not get. `env` wins over them.
+    run_env: Mapping[str, str] = field(default_factory=dict)
+    # Where `setup` runs, if not in `workdir`. The members of a workspace share one install.
+    setup_dir: str | None = None
+
+    @property
+    def for_setup(self) -> "Recipe":
+        """The recipe as set-up sees it."""
+        return replace(self, workdir=self.setup_dir or self.workdir, setup_dir=None, run_env={})
 
     @property
     def directory(self) -> str:
@@ -48,3 +92,5 @@ class Environment:
     image: str
     base_image: str
     recipe: Recipe
+    # The exact version of each runtime and named service, such as {"python": "3.12.4"}.
+    versions: Mapping[str, str] = field(default_factory=dict)

@@ -87,10 +87,10 @@ class Sandboxes:
         """Build or reuse the recipe's image for a commit, or for an approved change to it."""
         base = self.base_image(recipe.image)
         entries = checkpoint.entries(tree or commit)
-        inputs = [(path, entries[path].sha) for path in recipe.inputs if path in entries]
+        inputs = [(path, entries[path].sha) for path in recipe.for_setup.inputs if path in entries]
         # A patch's set-up runs the patch's code, so its image must never serve another tree.
         patched = tree if tree and tree != checkpoint.tree_of(commit) else None
-        key = recipe.key(_IMAGE_FORMAT, self.scope, base.id, inputs, patched)
+        key = recipe.for_setup.key(_IMAGE_FORMAT, self.scope, base.id, inputs, patched)
         name, engine = f"{ENVIRONMENTS}:{key}", self.docker.engine
         with self.docker.building(name, self.cancelled):
             if image := engine.image(name):
@@ -162,7 +162,7 @@ class Sandboxes:
     ) -> Iterator[tuple["Container", Shell]]:
         profile = for_setup(self.limits, self.setup_network() if recipe.setup else "none")
         with self.docker.engine.start(base.id, profile, self._labels, self.cancelled) as container:
-            shell = Shell(container.channel, recipe)
+            shell = Shell(container.channel, recipe.for_setup)
             check_image(shell, recipe.image or RUNNER)
             send_clone(shell, checkpoint, commit, tree or commit)
             install(shell, self.registries, self.limits.setup_seconds, self.progress)

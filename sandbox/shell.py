@@ -3,7 +3,7 @@
 import posixpath
 import shlex
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import IO, Literal
 
@@ -13,7 +13,7 @@ from sandbox.limits import MAX_OUTPUT_BYTES, MB
 from sandbox.profile import HOME, STATE
 from sandbox.recipe import TOOLS, WORKSPACE, Recipe
 
-Cause = Literal["timeout", "memory", "processes", "disk", "output"]
+Cause = Literal["timeout", "memory", "processes", "disk", "output", "stopped"]
 
 _TRANSFER_SECONDS = 600
 _GRACE_SECONDS = 30
@@ -42,6 +42,15 @@ class Result:
     cause: Cause | None = None
 
 
+@dataclass(frozen=True)
+class Watch:
+    """Follows a file that a command appends to, while the command runs."""
+
+    path: str
+    # Gets what was added, or nothing several times a second. Returns True to stop the command.
+    on_data: Callable[[bytes], bool]
+
+
 class Shell:
     """Runs one command at a time in a container. Not thread-safe."""
 
@@ -57,6 +66,7 @@ class Shell:
         max_output: int = 16_000,
         stdin: bytes = b"",
         env: Mapping[str, str] | None = None,
+        watch: Watch | None = None,
     ) -> Result:
         """Run `sh -c command` in the project's directory. Its children end when it does."""
         encoded = command.replace("\0", "").encode(errors="replace")
@@ -67,7 +77,7 @@ class Shell:
         if stdin:
             self.write(source, stdin)
         directory = shlex.quote(self.recipe.directory)
-        variables = {**_DEFAULT_ENV, **self.recipe.env, **(env or {})}
+        variables = {**_DEFAULT_ENV, **self.recipe.run_env, **self.recipe.env, **(env or {})}
         # A PATH that is given adds to the image's, without which not even `ls` would be found.
         search = [f"{TOOLS}/venv/bin", f"{TOOLS}/bin", f"{self.recipe.directory}/node_modules/.bin"]
         if given := variables.pop("PATH", ""):
@@ -82,8 +92,17 @@ class Shell:
             f'exec "$1" -s KILL {max(timeout, 0.01):.2f} '
             f"/bin/sh -c {shlex.quote(encoded.decode())} <{source}"
         )
+        if watch:
+            # The command's own errors go to stdout, which leaves stderr free for the file.
+            path = shlex.quote(watch.path)
+            script = f": >>{path}; tail -c +1 -f {path} >&2 2>/dev/null &\n{script}"
         started = time.monotonic()
-        reply = self._channel.call(script, timeout=timeout + _GRACE_SECONDS, limit=max_output)
+        reply = self._channel.call(
+            script,
+            timeout=timeout + _GRACE_SECONDS,
+            limit=max_output,
+            on_stderr=watch.on_data if watch else None,
+        )
         seconds = time.monotonic() - started
         cause = self._cause(reply, seconds >= timeout) if reply.status else None
         return Result(reply.status, reply.stdout.text, seconds, cause)
@@ -117,6 +136,8 @@ class Shell:
         raise SandboxError(reply.stderr.text.strip() or f"Exit status {reply.status}.")
 
     def _cause(self, reply: SupervisorReply, out_of_time: bool) -> Cause | None:
+        if reply.stopped:
+            return "stopped"
         if reply.out_of_memory:
             return "memory"
         if reply.out_of_processes:

@@ -18,7 +18,12 @@ def capped(repository: Policy, operator: Policy | None = None) -> Policy:
     """Merge the policies. A key that only one sets is kept, but the budget is always capped."""
     operator = operator or Policy()
     cap = operator.model_dump(exclude_unset=True) | {"budget": operator.budget.model_dump()}
-    return Policy.model_validate(_merge("", repository.model_dump(exclude_unset=True), cap))
+    merged = _merge("", repository.model_dump(exclude_unset=True), cap)
+    if longest := cap.get("checks", {}).get("timeout"):
+        for checks in (project.get("checks", {}) for project in merged.get("projects") or ()):
+            if "timeout" in checks:
+                checks["timeout"] = min(checks["timeout"], longest)
+    return Policy.model_validate(merged)
 
 
 def _merge(key: str, own: Any, cap: Any) -> Any:
@@ -31,7 +36,7 @@ def _merge(key: str, own: Any, cap: Any) -> Any:
     if key.startswith("budget."):
         return min(own, cap)
     # These keys are not limits, and the repository knows best how it is built and checked.
-    if key.startswith(("environment.", "checks.")) or key == "label":
+    if key.startswith(("environment.", "checks.")) or key in ("label", "projects"):
         return own
     return cap
 

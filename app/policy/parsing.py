@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from app.policy.keys import all_keys, bare, is_section
 from app.policy.model import Policy
 from sandbox.checkpoint import SUBMODULE, SYMLINK, Checkpoint, Entry
-from verifier.policy import POLICY_FILES
+from verifier.policy import POLICY_FILES, ProjectPolicy, ServicePolicy
 
 MAX_BYTES = 100_000
 MAX_VALUES = 10_000
@@ -23,6 +23,8 @@ _PLAIN_TAGS = {_TAG + name for name in ("str", "int", "float", "bool", "null", "
 }
 _QUOTE_IT = "Put the value in quotes."
 _BAD_ESCAPE = "a backslash escape names no character. Use single quotes."
+# The key that names an item, for the lists whose items have a short form.
+_NAMED_BY = {ServicePolicy: "name", ProjectPolicy: "path"}
 
 Location = tuple[str | int, ...]
 
@@ -106,19 +108,40 @@ class _Reader:
         self.lines.setdefault(at, _line(node))
         kind = bare(annotation)
         if is_section(kind):
-            return self._section(node, kind, at)
+            # An item of a list may be written short, as its name alone.
+            is_short = isinstance(node, yaml.ScalarNode) and kind in _NAMED_BY
+            return node.value if is_short else self._section(node, kind, at)
         if get_origin(kind) is dict:
             pairs = self._pairs(node, at).items()
             return {k: self.value(v, get_args(kind)[1], (*at, k)) for k, (_, v) in pairs}
         if get_origin(kind) is list:
-            items = node.value if isinstance(node, yaml.SequenceNode) else [node]
-            items = [item for item in items if not _is_null(item)]
-            return [self.value(v, get_args(kind)[0], (*at, i)) for i, v in enumerate(items)]
+            return self._list(node, get_args(kind)[0], at)
         if isinstance(node, yaml.SequenceNode):
             self.fail(_line(node), f"`{_dotted(at)}` takes one value, not a list.")
         if not isinstance(node, yaml.ScalarNode):
             self.fail(_line(node), f"`{_dotted(at)}` takes one value, not keys. {_QUOTE_IT}")
         return node.value
+
+    def _list(self, node: yaml.Node, item: Any, at: Location) -> list[Any]:
+        values: list[Any] = []
+        for each in node.value if isinstance(node, yaml.SequenceNode) else [node]:
+            if _is_null(each):
+                continue
+            named = self._by_name(each, item, at) if item in _NAMED_BY else []
+            for name, keys in named or [("", each)]:
+                value = {} if _is_null(keys) else self.value(keys, item, (*at, len(values)))
+                self.lines.setdefault((*at, len(values)), _line(each))
+                if name and isinstance(value, str):
+                    value = {"version": value}
+                values.append({_NAMED_BY[item]: name, **value} if name else value)
+        return values
+
+    def _by_name(self, node: yaml.Node, item: Any, at: Location) -> list[tuple[str, yaml.Node]]:
+        """The items of a mapping that is keyed by their names, as in `postgres: {version: 16}`."""
+        pairs = self._pairs(node, at) if isinstance(node, yaml.MappingNode) else {}
+        if not pairs.keys().isdisjoint(item.model_fields):
+            return []
+        return [(name, child) for name, (_, child) in pairs.items()]
 
     def _section(self, node: yaml.Node, model: type[BaseModel], at: Location) -> dict[str, Any]:
         values = {}

@@ -9,6 +9,7 @@ from sandbox.errors import ContainerLost, TooLarge
 from sandbox.limits import MB
 from sandbox.recipe import WORKSPACE, Environment
 from sandbox.sandboxes import Sandboxes
+from sandbox.shell import Watch
 from sandbox.workspace import Result, Workspace
 from verifier.checks import probes
 from verifier.checks.generation import Generation
@@ -29,6 +30,7 @@ _LIMITS = {
     "processes": "started too many processes",
     "disk": "filled the disk",
     "output": "printed without end",
+    "stopped": "was stopped",
 }
 
 
@@ -92,7 +94,8 @@ class CheckExecutor:
         script = probes.wrap(command, directory, project.runners, probe=probed)
         if "NO_COLOR" not in project.recipe.env:
             script = f"unset NO_COLOR\n{script}"  # tests of coloured output do not expect it
-        result = workspace.run(script, timeout=timeout, max_output=16 * MB)
+        watch = Watch(f"{directory}/events", options.watch.on_data) if options.watch else None
+        result = workspace.run(script, timeout=timeout, max_output=16 * MB, watch=watch)
         try:
             events = workspace.read(f"{directory}/events", MAX_REPORT_BYTES) or b""
             run = read_events(events, titles) or read_report_files(
@@ -107,6 +110,8 @@ class CheckExecutor:
         plants = dict.fromkeys([*titles, *owed], _MISSING) | run.plants
         trace = run.trace if options.trace else None
         run = replace(_ended(run, result, timeout), plants=plants, trace=trace)
+        if options.watch and result.cause == "stopped":
+            run = replace(run, cut_short=options.watch.why_stopped)
         if trace:
             trace.opaque.update(path for path in options.trace if self._may_be_built(path, trace))
         # The runner's own output would count the planted tests among the failures, or is silenced.

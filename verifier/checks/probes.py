@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from sandbox.checkpoint import Checkpoint
 from sandbox.clone import add_files
+from verifier.checks.watch import SuiteWatch
 from verifier.languages.file_kinds import is_source, is_test
 from verifier.languages.registry import PROBES, language_of
 from verifier.projects.project import Project
@@ -38,6 +39,8 @@ class RunOptions:
     trace: Mapping[str, Collection[int]] = field(default_factory=dict)
     per_test: bool = True
     timeout: float | None = None
+    # Given to follow the run as it goes. Each run needs its own.
+    watch: SuiteWatch | None = None
 
 
 class Planted(NamedTuple):

@@ -22,7 +22,7 @@ from verifier.verdict.suite_run import (
 )
 
 
-class _Event(BaseModel):
+class Event(BaseModel):
     event: str
     id: str | None = None
     function: str = ""
@@ -39,7 +39,7 @@ def read_events(data: bytes, written: Mapping[str, str] | None = None) -> SuiteR
 
     `written` has the title of each test that was planted in a file's text, by the file's path.
     """
-    events = list(_parse(data))
+    events = list(parse_events(data))
     runner = next((e.message for e in events if e.event == "begin"), None)
     if runner is None or runner not in RUNNERS:
         return None
@@ -58,7 +58,7 @@ def read_events(data: bytes, written: Mapping[str, str] | None = None) -> SuiteR
 
 
 def _take_plants(
-    tests: dict[str, ReportedTest], events: list[_Event], written: Mapping[str, str]
+    tests: dict[str, ReportedTest], events: list[Event], written: Mapping[str, str]
 ) -> dict[str, PlantResult]:
     """Removes the planted tests from `tests`, and returns what became of each."""
     files = {
@@ -77,11 +77,11 @@ def _take_plants(
     return plants
 
 
-def _parse(data: bytes) -> Iterator[_Event]:
+def parse_events(data: bytes) -> Iterator[Event]:
     for line in data.splitlines():
         try:
             # A lone surrogate is JSON to the probes, and not to pydantic.
-            yield _Event.model_validate_json(line if b"\\ud" not in line else _repaired(line))
+            yield Event.model_validate_json(line if b"\\ud" not in line else _repaired(line))
         except (ValidationError, ValueError, RecursionError):
             continue  # The process died while writing it, which the missing end record will show.
 
@@ -90,7 +90,7 @@ def _repaired(line: bytes) -> bytes:
     return json.dumps(json.loads(line), ensure_ascii=False).encode(errors="replace")
 
 
-def _outcomes(events: list[_Event]) -> Iterator[ReportedTest]:
+def _outcomes(events: list[Event]) -> Iterator[ReportedTest]:
     running = None
     for event in events:
         if event.event == "start":
@@ -107,12 +107,12 @@ def _outcomes(events: list[_Event]) -> Iterator[ReportedTest]:
         yield replace(_outcome(running), status="error", message=CUT_OFF)
 
 
-def _outcome(event: _Event) -> ReportedTest:
+def _outcome(event: Event) -> ReportedTest:
     name, function, file = map(short_id, (event.id or "", event.function, event.file))
     return ReportedTest(name, function, file, event.status, head(event.message, 2100))
 
 
-def _trace(events: list[_Event]) -> Trace:
+def _trace(events: list[Event]) -> Trace:
     trace = Trace()
     for event in events:
         if event.event == "line":

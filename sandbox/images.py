@@ -1,5 +1,6 @@
 """Names and labels of our own images, their last use, and which images a policy may name."""
 
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from sandbox.references import Reference, is_allowed, is_well_formed
 ENVIRONMENTS = "proofpatch-env"
 # A label stays with an image under any name or id, and passes to the images built from it.
 ENVIRONMENT_LABEL = "dev.proofpatch.environment"
+VERSIONS_LABEL = "dev.proofpatch.versions"
 
 _USE_MARKS = "proofpatch-used"
 _USE_MARK = re.compile(rf"(?:.*/)?{_USE_MARKS}:[0-9a-f]+-(\d{{4}}-\d\d-\d\d)")
@@ -23,6 +25,11 @@ class Image:
     labels: Mapping[str, str]
     # When it was made or last given a name, whichever is later.
     tagged_at: float
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """The exact versions of the runtimes or the server in one of our own images."""
+        return dict(json.loads(self.labels.get(VERSIONS_LABEL, "{}")))
 
 
 def use_mark(image_id: str, moment: float) -> str:

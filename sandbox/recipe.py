@@ -9,6 +9,8 @@ from dataclasses import dataclass, field, replace
 
 WORKSPACE = "/workspace"
 TOOLS = "/opt/proofpatch"
+# A folder for each program from conda-forge, with their commands in `bin` and variables in `env`.
+RUNTIMES = "/opt/runtimes"
 # The services that need no image, each with its usual port.
 NAMED_SERVICES = {"postgres": 5432, "redis": 6379, "mysql": 3306}
 

@@ -1,5 +1,6 @@
 """The entry point: builds and caches environment images, and starts workspaces from them."""
 
+import json
 import os
 import threading
 import time
@@ -13,8 +14,18 @@ from sandbox.attributes import commit_as_git_would
 from sandbox.checkpoint import Checkpoint, File
 from sandbox.clone import send_clone
 from sandbox.errors import SetupFailed, raise_if
-from sandbox.images import ENVIRONMENT_LABEL, ENVIRONMENTS, Image, check_name, check_origin
+from sandbox.images import (
+    ENVIRONMENT_LABEL,
+    ENVIRONMENTS,
+    VERSIONS_LABEL,
+    Image,
+    check_name,
+    check_origin,
+)
 from sandbox.install import check_image, forget_logins, freeze, install
+from sandbox.layers.layer import Layer
+from sandbox.layers.programs import read_versions, version_script
+from sandbox.layers.steps import Steps
 from sandbox.limits import Limits
 from sandbox.profile import for_setup, hardened
 from sandbox.recipe import Environment, Recipe
@@ -30,7 +41,7 @@ OWNER_LABEL = "dev.proofpatch.owner"
 RUN_LABEL = "dev.proofpatch.run"
 
 # Raise this when the checkout or freeze.sh changes, so that older images are not reused.
-_IMAGE_FORMAT = 2
+_IMAGE_FORMAT = 3
 _DAY = 86_400
 
 
@@ -85,30 +96,28 @@ class Sandboxes:
         self, checkpoint: Checkpoint, commit: str, recipe: Recipe, tree: str | None = None
     ) -> Environment:
         """Build or reuse the recipe's image for a commit, or for an approved change to it."""
-        base = self.base_image(recipe.image)
+        base = self._under_setup(recipe)
         entries = checkpoint.entries(tree or commit)
         inputs = [(path, entries[path].sha) for path in recipe.for_setup.inputs if path in entries]
         # A patch's set-up runs the patch's code, so its image must never serve another tree.
         patched = tree if tree and tree != checkpoint.tree_of(commit) else None
         key = recipe.for_setup.key(_IMAGE_FORMAT, self.scope, base.id, inputs, patched)
-        name, engine = f"{ENVIRONMENTS}:{key}", self.docker.engine
+        name = f"{ENVIRONMENTS}:{key}"
         with self.docker.building(name, self.cancelled):
-            if image := engine.image(name):
-                if time.time() - image.tagged_at > _DAY:
-                    engine.mark_used(image)  # so that it is not removed as unused
-                return Environment(image.id, recipe.image or RUNNER, recipe)
-            self.progress("Setting up the project's environment.")
-            with self._set_up(base, checkpoint, commit, recipe, tree) as (container, shell):
-                forget_logins(shell, self.registries)
-                freeze(shell)
-                frozen = engine.commit(container, name, {ENVIRONMENT_LABEL: self.owner})
-        return Environment(frozen, recipe.image or RUNNER, recipe)
+            if not (image := self._cached(name)):
+                self.progress("Setting up the project's environment.")
+                with self._set_up(base, checkpoint, commit, recipe, tree) as (container, shell):
+                    versions = _versions_in_use(shell)
+                    forget_logins(shell, self.registries)
+                    freeze(shell)
+                    image = self._save(container, name, versions)
+        return Environment(image.id, recipe.image or RUNNER, recipe, image.versions)
 
     def regenerate(
         self, checkpoint: Checkpoint, commit: str, recipe: Recipe, tree: str, paths: Sequence[str]
     ) -> str:
         """Run the recipe's set-up, and return `tree` with only `paths` updated from the result."""
-        base = self.base_image(recipe.image)
+        base = self._under_setup(recipe)
         with self._set_up(base, checkpoint, commit, recipe, tree) as (_, shell):
             found = {path: shell.read(path) for path in paths}
         files = {path: File(data) for path, data in found.items() if data is not None}
@@ -156,12 +165,49 @@ class Sandboxes:
         self.progress("The Docker engine has no bridge network, so set-up uses the host's.")
         return "host"
 
+    def _under_setup(self, recipe: Recipe) -> Image:
+        """Return the recipe's base image, with its runtimes and system packages."""
+        base, layer = self.base_image(recipe.image), Layer.of(recipe)
+        return base if layer == Layer() else self._with_layer(base, recipe.image or RUNNER, layer)
+
+    def _with_layer(self, base: Image, base_name: str, layer: Layer) -> Image:
+        """Build or reuse a layer. No repository's code runs in it, so it has no scope."""
+        name = f"{ENVIRONMENTS}:layer-{layer.key(base.id)}"
+        for_today = f"{name}-{int(time.time() // _DAY)}"
+        with self.docker.building(name, self.cancelled):
+            if image := self._cached(name) or self._cached(for_today):
+                return image
+            with self._setup_container(base, self.setup_network()) as container:
+                shell = Shell(container.channel, Recipe(workdir="/"))
+                check_image(shell, base_name)
+                steps = Steps(shell, self.registries, self.limits.setup_seconds, self.progress)
+                built = layer.build(steps)
+                return self._save(container, name if built.complete else for_today, built.versions)
+
+    def _cached(self, name: str) -> Image | None:
+        image = self.docker.engine.image(name)
+        if image and time.time() - image.tagged_at > _DAY:
+            self.docker.engine.mark_used(image)  # so that it is not removed as unused
+        return image
+
+    def _save(self, container: "Container", name: str, versions: Mapping[str, str]) -> Image:
+        labels = {ENVIRONMENT_LABEL: self.owner, VERSIONS_LABEL: json.dumps(versions)}
+        return Image(
+            self.docker.engine.commit(container, name, labels), (name,), labels, time.time()
+        )
+
+    @contextmanager
+    def _setup_container(self, base: Image, network: str) -> Iterator["Container"]:
+        profile = for_setup(self.limits, network)
+        with self.docker.engine.start(base.id, profile, self._labels, self.cancelled) as container:
+            yield container
+
     @contextmanager
     def _set_up(
         self, base: Image, checkpoint: Checkpoint, commit: str, recipe: Recipe, tree: str | None
     ) -> Iterator[tuple["Container", Shell]]:
-        profile = for_setup(self.limits, self.setup_network() if recipe.setup else "none")
-        with self.docker.engine.start(base.id, profile, self._labels, self.cancelled) as container:
+        network = self.setup_network() if recipe.setup else "none"
+        with self._setup_container(base, network) as container:
             shell = Shell(container.channel, recipe.for_setup)
             check_image(shell, recipe.image or RUNNER)
             send_clone(shell, checkpoint, commit, tree or commit)
@@ -171,6 +217,12 @@ class Sandboxes:
     @property
     def _labels(self) -> Mapping[str, str]:
         return {OWNER_LABEL: self.owner, RUN_LABEL: self.run}
+
+
+def _versions_in_use(shell: Shell) -> dict[str, str]:
+    """Ask the programs themselves, since set-up may have put others ahead of ours."""
+    names = sorted({"python", "node", *(runtime.name for runtime in shell.recipe.runtimes)})
+    return read_versions(shell.run(version_script(names), timeout=60).output)
 
 
 def local_sandboxes(progress: Callable[[str], None] = lambda _: None) -> Sandboxes:

@@ -11,7 +11,7 @@ from sandbox.channel import Channel, SupervisorReply
 from sandbox.errors import SandboxError, TooLarge
 from sandbox.limits import MAX_OUTPUT_BYTES, MB
 from sandbox.profile import HOME, STATE
-from sandbox.recipe import TOOLS, WORKSPACE, Recipe
+from sandbox.recipe import RUNTIMES, TOOLS, WORKSPACE, Recipe
 
 Cause = Literal["timeout", "memory", "processes", "disk", "output", "stopped"]
 
@@ -31,6 +31,11 @@ _DEFAULT_ENV = {
     "COREPACK_HOME": f"{TOOLS}/corepack",
     "UV_PYTHON_INSTALL_DIR": f"{TOOLS}/python",
 }
+
+# Without Node's headers at hand, node-gyp would download them.
+_RUNTIME_ENV = f"""node=$(command -v node); node=${{node%/bin/node}}
+[ ! -f "$node/include/node/node.h" ] || export npm_config_nodedir="$node"
+[ ! -f {RUNTIMES}/env ] || . {RUNTIMES}/env"""
 
 
 @dataclass(frozen=True)
@@ -80,6 +85,7 @@ class Shell:
         variables = {**_DEFAULT_ENV, **self.recipe.run_env, **self.recipe.env, **(env or {})}
         # A PATH that is given adds to the image's, without which not even `ls` would be found.
         search = [f"{TOOLS}/venv/bin", f"{TOOLS}/bin", f"{self.recipe.directory}/node_modules/.bin"]
+        search.append(f"{RUNTIMES}/bin")
         if given := variables.pop("PATH", ""):
             search.append(given)
         exports = " ".join(shlex.quote(f"{name}={value}") for name, value in variables.items())
@@ -87,6 +93,7 @@ class Shell:
             f"untrusted; cd {directory} || exit\n"
             # Looked up first: the project's own programs may shadow any name.
             'set -- "$(command -v timeout)"\n'
+            f"{_RUNTIME_ENV}\n"
             f"export {exports}\n"
             f'export PATH={shlex.quote(":".join(search))}:"$PATH"\n'
             f'exec "$1" -s KILL {max(timeout, 0.01):.2f} '

@@ -1,0 +1,1 @@
+"""Image layers with runtimes, servers and system packages, which hold no repository's code."""

@@ -1,0 +1,92 @@
+"""The programs that can be installed from conda-forge, and how to read their versions."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from sandbox.recipe import RUNTIMES
+
+
+@dataclass(frozen=True)
+class Program:
+    # Its package on conda-forge, then any that it is incomplete without.
+    packages: tuple[str, ...]
+    version_command: str
+    # Patterns for the commands that go ahead of the image's. The rest of its `bin` goes behind.
+    commands: tuple[str, ...] = ()
+    # Shell code that runs once in its folder, after the install.
+    finish: str = ":"
+    env: Mapping[str, str] = field(default_factory=dict)
+
+
+def prefix_of(name: str) -> str:
+    return f"{RUNTIMES}/{name}"
+
+
+PROGRAMS = {
+    "python": Program(
+        ("python", "pip"),
+        "python3 --version",
+        ("python", "python3*", "pip", "pip3", "pydoc3"),
+        # This linker does not search Debian's folders, so an extension could not use its libraries.
+        finish="rm -f compiler_compat/ld bin/python3.1",
+    ),
+    "node": Program(
+        ("nodejs",),
+        "node --version",
+        ("node", "npm", "npx", "corepack"),
+        env={"npm_config_nodedir": prefix_of("node")},
+    ),
+    "go": Program(
+        ("go",),
+        "go version",
+        ("go", "gofmt"),
+        # It would look for conda-forge's compilers, which do not see the system's libraries.
+        env={"CC": "gcc", "CXX": "g++"},
+    ),
+    "rust": Program(("rust",), "rustc --version", ("cargo*", "rust*", "clippy-driver")),
+    "java": Program(
+        ("openjdk",),
+        "java -version",
+        ("java*", "jar*", "jdeps", "jlink", "jmod", "jshell", "keytool"),
+        # Older releases are installed at the top of the folder.
+        finish="[ -d lib/jvm ] || ln -s .. lib/jvm",
+        env={"JAVA_HOME": f"{prefix_of('java')}/lib/jvm"},
+    ),
+    "postgres": Program(("postgresql",), "postgres --version"),
+    "redis": Program(("redis-server",), "redis-server --version"),
+    "mysql": Program(("mysql-server",), "mysqld --version"),
+}
+
+_VERSION = re.compile(r"\d{1,9}(?:\.\d{1,9}){1,3}(?:(?:a|b|rc)\d{1,3})?|(?<=version \")\d{1,9}")
+
+
+def version_script(names: Iterable[str]) -> str:
+    """Return shell code whose output `read_versions` understands."""
+    return "\n".join(
+        f'said=$({PROGRAMS[name].version_command} 2>&1) && echo "{name}:" $said' for name in names
+    )
+
+
+def read_versions(output: str) -> dict[str, str]:
+    versions = {}
+    for line in output.splitlines():
+        name, _, said = line.partition(": ")
+        if name in PROGRAMS and (found := _VERSION.search(said)):
+            # Java 8 calls itself 1.8.
+            versions[name] = found[0].removeprefix("1.") if name == "java" else found[0]
+    return versions
+
+
+def satisfies(exact: str | None, wanted: str) -> bool:
+    """Return whether a version such as 3.12.4 is one of `wanted`, such as 3.12 or any ("")."""
+    return exact is not None and (not wanted or f"{exact}.".startswith(f"{wanted}."))
+
+
+def specs_for(name: str, version: str) -> list[str] | None:
+    """Return what to ask conda-forge for, or None if this is no version."""
+    # A spec can also name a channel or an address, so nothing but a version may get into one.
+    if not re.fullmatch(r"(\d[0-9a-z]*(\.[0-9a-z]+)*)?", version):
+        return None
+    package, *others = PROGRAMS[name].packages
+    return [f"{package} {version}.*" if version else package, *others]

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +12,9 @@ from agent.checkout import Checkout
 from agent.invisible_text import visible_text
 from agent.secret_files import secret_files, secret_values
 from sandbox.checkpoint import SYMLINK, Entry
+from sandbox.errors import GitError
+from sandbox.history import History
+from sandbox.rewriting import without_files
 
 MAX_DOCUMENT_BYTES = 200_000
 MAX_INSTRUCTIONS = 20_000
@@ -36,22 +39,35 @@ class Repository:
         self._checkpoint = checkout.checkpoint
         self._patterns = secret_patterns
         self._secrets: dict[str, dict[str, Entry]] = {}
+        self._visible_commits: dict[str, str] = {}
         self.base_tree = self._checkpoint.tree_of(checkout.base_commit)
         self.start_tree = checkout.start_tree or self.base_tree
         self.visible_base = self.without_secrets(self.base_tree)
         self.files: Mapping[str, Entry] = self._checkpoint.entries(self.visible_base)
 
-    @cached_property
+    @property
     def visible_commit(self) -> str:
-        """The workspace's HEAD. With no parent, it leads to no object that holds a secret."""
-        if self.visible_base == self.base_tree:
-            return self.checkout.base_commit
-        return self._checkpoint.commit(self.visible_base, [], "Base, without secret files")
+        """The workspace's HEAD. Its history holds no version of any secret file."""
+        base = self.checkout.base_commit
+        # The checkpoint may have gained older history since the last container started.
+        key = History(self._checkpoint, base).key()
+        if key not in self._visible_commits:
+            try:
+                commit = without_files(self._checkpoint, base, self.visible_base, self.secret_paths)
+            except GitError:  # git holds commits that it would refuse to write
+                commit = None
+            self._visible_commits[key] = commit or self._checkpoint.commit(
+                self.visible_base, [], "Base, without secret files"
+            )
+        return self._visible_commits[key]
+
+    def secret_paths(self, paths: Iterable[str]) -> list[str]:
+        return secret_files(paths, self._patterns)
 
     def secrets_in(self, tree: str) -> Mapping[str, Entry]:
         if tree not in self._secrets:
             entries = self._checkpoint.entries(tree)
-            paths = secret_files(entries, self._patterns)
+            paths = self.secret_paths(entries)
             self._secrets[tree] = {path: entries[path] for path in paths}
         return self._secrets[tree]
 

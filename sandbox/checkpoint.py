@@ -12,7 +12,7 @@ import tempfile
 import time
 import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -79,22 +79,28 @@ class Checkpoint:
         """Fetch a ref or commit id from a URL or a local repository, and return its commit."""
         if self.is_fetched(ref):
             return ref
-        options = ["--quiet", "--no-tags", "--update-shallow", "--no-auto-gc"]
-        if "://" not in str(source):
-            source = Path(source).absolute()
-            options.append(f"--upload-pack={_USERS_UPLOAD_PACK}")
-        arguments = [*options, "--", str(source), ref]
         with self._exclusive():
             if self.is_fetched(ref):  # another fetch got it while we waited for the lock
                 return ref
             try:
-                git_fetch(self.path, *arguments, env=_credentials(token), limits=self._limits)
+                self._fetch(source, ref, token)
             except GitError as error:
                 raise FetchFailed(f"Could not fetch {ref}: {error}") from error
             commit = self._id("rev-parse", "--verify", "FETCH_HEAD^{commit}")
             # The ref makes later fetches incremental, and marks this one as complete.
             self._git("update-ref", f"refs/fetched/{commit}", commit)
         return commit
+
+    def fetch_tags(self, source: str | Path, token: str | None = None) -> None:
+        """Make the tags those of the source. Most projects work without them, so this may fail."""
+        with suppress(GitError), self._exclusive():
+            self._fetch(source, "+refs/tags/*:refs/tags/*", token, "--prune")
+
+    def deepen(self, source: Path, commit: str) -> None:
+        """If the source was a shallow clone, fetch whatever history it has gained since."""
+        if (self.path / "shallow").exists():
+            with suppress(GitError), self._exclusive():
+                self._fetch(source, commit, None, "--unshallow")
 
     def is_fetched(self, commit: str) -> bool:
         """Return whether a fetch of the commit finished. `has` can be true after a partial one."""
@@ -198,17 +204,25 @@ class Checkpoint:
             self._git("update-index", "-z", "--index-info", stdin=listing, env=index)
             return self._id("write-tree", env=index)
 
-    def pack(self, commit: str, tree: str, directory: Path) -> None:
-        """Write into `directory` a pack of one commit, without history, and one more tree."""
-        objects = self._git("rev-list", "--objects", "--no-walk", commit, tree)
-        options = ["--quiet", "--window=0", "--compression=1"]
-        self._git("pack-objects", *options, str(directory / "pack"), stdin=objects)
+    def pack(self, tree: str, known: str, directory: Path) -> None:
+        """Write into `directory` a pack of the objects of `tree` that the tree `known` lacks."""
+        wanted = f"{self.tree_of(tree)}\n^{self.tree_of(known)}\n".encode()
+        options = ["--quiet", "--revs", "--window=0", "--compression=1"]
+        self._git("pack-objects", *options, str(directory / "pack"), stdin=wanted)
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
         """Yield a temporary directory on the same file system, as git renames files into place."""
         with tempfile.TemporaryDirectory(prefix="scratch-", dir=self.path) as directory:
             yield Path(directory)
+
+    def _fetch(self, source: str | Path, ref: str, token: str | None, *extra: str) -> None:
+        options = ["--quiet", "--no-tags", "--update-shallow", "--no-auto-gc", *extra]
+        if "://" not in str(source):
+            source = Path(source).absolute()
+            options.append(f"--upload-pack={_USERS_UPLOAD_PACK}")
+        arguments = [*options, "--", str(source), ref]
+        git_fetch(self.path, *arguments, env=_credentials(token), limits=self._limits)
 
     def _list(self, tree: str) -> Mapping[str, Entry]:
         entries = {}

@@ -1,10 +1,11 @@
-"""Puts a throw-away clone of one commit into a container."""
+"""Puts a throw-away clone of a commit and its history into a container."""
 
 import io
 import tarfile
 from collections.abc import Mapping
 
 from sandbox.checkpoint import Checkpoint
+from sandbox.history import History
 from sandbox.recipe import WORKSPACE
 from sandbox.shell import Shell
 
@@ -22,18 +23,23 @@ email = proofpatch@localhost
 
 
 def send_clone(shell: Shell, checkpoint: Checkpoint, commit: str, tree: str) -> None:
-    """Replace the workspace: HEAD is `commit`, without history, and the files are `tree`."""
+    """Replace the workspace: HEAD is `commit`, and the files are `tree`."""
     metadata = {
         "HEAD": "ref: refs/heads/main\n",
         "refs/heads/main": f"{commit}\n",
-        "shallow": f"{commit}\n",
         "config": _CONFIG,
         "info/attributes": f"{ONLY_LINE_ENDINGS}\n",
     }
     with checkpoint.scratch() as scratch, (scratch / "clone.tar").open("w+b") as stream:
-        checkpoint.pack(commit, tree, scratch)
+        if tree != commit:
+            checkpoint.pack(tree, commit, scratch)
         with tarfile.open(fileobj=stream, mode="w") as archive:
             add_files(archive, {f".git/{name}": text.encode() for name, text in metadata.items()})
+            with History(checkpoint, commit).archive() as history:
+                for member in history:
+                    content = history.extractfile(member)
+                    member.name = f".git/{member.name}"
+                    archive.addfile(member, content)
             for pack in scratch.glob("pack-*"):
                 archive.add(pack, f".git/objects/pack/{pack.name}")
         shell.script(

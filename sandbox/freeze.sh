@@ -4,8 +4,8 @@ set -eu
 tools=/opt/proofpatch
 cd /workspace
 
-# Installed packages are too big to copy for every tree. They stay in the image, and the workspace
-# gets links to them. A link is copied as it is, so a monorepo's own packages stay the patched ones.
+# Installed packages stay in the image. A workspace gets a copy if they are small, and otherwise
+# links to them. A link is copied as it is, so a monorepo's own packages stay the patched ones.
 link_packages() (
   mkdir -p "$2"
   for entry in "$1"/* "$1"/.[!.]*; do
@@ -15,28 +15,39 @@ link_packages() (
     elif [ -d "$entry" ]; then
       case $name in
         @*) link_packages "$entry" "$2/$name" ;;
-        .cache | .vite*) ;;
+        .vite*) ;;
         *) ln -s "$entry" "$2/$name" ;;
       esac
     fi
   done
 )
 
+# Download caches that a setting cannot move. Under Plug'n'Play, Yarn's cache is the installation.
+rm -rf $tools/home/.npm $tools/home/.cache/yarn /usr/local/share/.cache/yarn
+[ -n "$(git ls-files --cached --others -x node_modules '*.pnp.cjs' '*.pnp.js')" ] ||
+  rm -rf $tools/home/.yarn/berry
+
+links=$(mktemp -d)
+mkdir -p $tools/modules
 git -c core.quotePath=false ls-files --others --directory | while IFS= read -r path; do
   case $path in
     node_modules/ | */node_modules/)
       kept=$tools/modules/${path%/}
       mkdir -p "${kept%/*}"
       mv "${path%/}" "$kept"
-      link_packages "$kept" "${path%/}"
+      rm -rf "$kept/.cache" "$kept/.vite" "$kept/.vite-temp" "$kept/.vitest"
+      link_packages "$kept" "$links/${path%/}"
+      printf '%s\0' "${path%/}"
       ;;
   esac
-done
+done >$tools/modules.list
+tar -c -C "$links" --null -T $tools/modules.list -f $tools/links.tar
+du -sk $tools/modules >$tools/modules.size
 
 git ls-files -z --others --directory | tar -c --exclude=__pycache__ --null -T - -f $tools/carried.tar
 # /workspace is emptied and not removed, since an image may declare it as a volume.
 rm -rf /workspace/* /workspace/.[!.]* /workspace/..?*
-rm -rf /tmp/* /tmp/.[!.]* $tools/home/.cache $tools/home/.npm $tools/home/.config
+rm -rf /tmp/* /tmp/.[!.]*
 mkdir -p /home/sandbox
 chmod -R a+rX $tools
 

@@ -1,11 +1,14 @@
 """Runs a recipe's install steps in a set-up container."""
 
+import base64
 import os
 import time
 from collections.abc import Callable
 from importlib.resources import files
+from urllib.parse import unquote
 
 from sandbox.errors import SetupFailed
+from sandbox.home import SETUP_HOME, archive_home
 from sandbox.profile import STATE
 from sandbox.recipe import TOOLS, WORKSPACE
 from sandbox.registries import Registries
@@ -14,16 +17,31 @@ from sandbox.shell import Result, Shell
 _CA_BUNDLE = f"{STATE}/ca.pem"
 
 _MISSING_PROGRAMS = """
-for program in cat chmod cp git head ln mkdir mv rm stat tar tee timeout; do
+for program in cat chmod cp du git head ln mkdir mv rm stat tar tee timeout; do
   command -v $program >/dev/null || echo $program
 done
 case $(tar --version 2>&1) in *GNU*) ;; *) ! command -v tar >/dev/null || echo GNU tar ;; esac"""
 
-# Download caches can hold a registry's credentials, so they go where freeze.sh deletes them.
+# Download caches are big and can hold a registry's credentials, so they go where freeze.sh deletes
+# them. Yarn 1 reads npm's settings. Its own variable would also move the packages of a later Yarn.
+_CACHES = (
+    "PIP_CACHE_DIR", "UV_CACHE_DIR", "POETRY_CACHE_DIR", "PDM_CACHE_DIR", "PIPENV_CACHE_DIR",
+    "npm_config_cache", "npm_config_devdir", "npm_config_cache_folder", "npm_config_store_dir",
+    "npm_config_cache_dir", "pnpm_config_store_dir", "pnpm_config_cache_dir",
+)  # fmt: skip
+
+# This is the lowest level of git's configuration, so a repository's or a test's own identity wins.
+_GIT_IDENTITY = """
+git config --system user.name >/dev/null || git config --system user.name Proofpatch
+git config --system user.email >/dev/null || git config --system user.email proofpatch@localhost
+:"""
+
+# A shorter string could be found in any big file by chance.
+_SHORTEST_SECRET = 12
+
 _SETUP_ENV = {
-    "HOME": f"{TOOLS}/home",
-    "XDG_CACHE_HOME": "/tmp/cache",
-    "npm_config_cache": "/tmp/npm",
+    "HOME": SETUP_HOME,
+    **{name: f"/tmp/cache/{name.lower()}" for name in _CACHES},
     "UV_LINK_MODE": "copy",
     "PIP_ROOT_USER_ACTION": "ignore",
     "PIP_DISABLE_PIP_VERSION_CHECK": "1",
@@ -52,7 +70,8 @@ def install(
     shell: Shell, registries: Registries, seconds: float, progress: Callable[[str], None]
 ) -> None:
     deadline = time.monotonic() + seconds
-    shell.script(f"mkdir -p {TOOLS}/bin {TOOLS}/home")
+    shell.script(f"mkdir -p {TOOLS}/bin {SETUP_HOME}")
+    shell.script(_GIT_IDENTITY)
     shell.write(_CA_BUNDLE, registries.ca_bundle)
     env = {**_SETUP_ENV, **registries.settings(_CA_BUNDLE)}
     for command in shell.recipe.setup:
@@ -78,11 +97,24 @@ def forget_logins(shell: Shell, registries: Registries) -> None:
         for login in logins:
             data = data.replace(login, b"://")
         shell.write(path, data)
+    # A tool may also keep a login in the home folder, in a binary cache or in a form of its own.
+    forms = {form for login in registries.logins for form in _forms_of(login)}
+    shell.script(
+        f"grep -rlZF -f - {SETUP_HOME} | xargs -0 rm -f --", stdin=b"\n".join([*logins, *forms])
+    )
+
+
+def _forms_of(login: str) -> list[bytes]:
+    user, _, password = login.partition(":")
+    secret, basic = password or user, base64.b64encode(unquote(login).encode())
+    forms = (login.encode(), secret.encode(), unquote(secret).encode(), basic)
+    return [form for form in forms if len(form) >= _SHORTEST_SECRET]
 
 
 def freeze(shell: Shell) -> None:
     """Prepare the set-up container to be saved as an image."""
     shell.script(files("sandbox").joinpath("freeze.sh").read_text())
+    archive_home(shell)
 
 
 def _describe_failure(result: Result) -> str:

@@ -41,7 +41,7 @@ OWNER_LABEL = "dev.proofpatch.owner"
 RUN_LABEL = "dev.proofpatch.run"
 
 # Raise this when the checkout or freeze.sh changes, so that older images are not reused.
-_IMAGE_FORMAT = 3
+_IMAGE_FORMAT = 4
 _DAY = 86_400
 
 

@@ -9,6 +9,7 @@ from sandbox.channel import Channel
 from sandbox.checkpoint import Checkpoint
 from sandbox.clone import ONLY_LINE_ENDINGS, send_clone
 from sandbox.errors import TooLarge
+from sandbox.home import HOME_ARCHIVE
 from sandbox.limits import MAX_SNAPSHOT_BYTES, MAX_SNAPSHOT_FILES, MB
 from sandbox.profile import HOME, STATE
 from sandbox.recipe import TOOLS, WORKSPACE, Recipe
@@ -22,14 +23,26 @@ _PREPARE_SECONDS = 900
 # Git with a second index of our own, which a command that changes the clone's .git cannot affect.
 _OUR_GIT = f"git --git-dir={STATE}/git --work-tree={WORKSPACE}"
 
+# A copy of node_modules can be written to, but each container pays for it in time and memory.
+# It may also take no more than a quarter of the workspace.
+_COPIED_MODULES_MB = 300
+
 # This script passes its arguments to tar. Where a generated file clashes, the tree's file wins.
 _RESTORE_SETUP_OUTPUT = f"""set -e; cd {WORKSPACE}
-errors=$(LC_ALL=C tar -x --skip-old-files --no-same-owner -f {TOOLS}/carried.tar \\
-  --anchored --no-wildcards "$@" 2>&1) || :
-case $errors in *'No space left'* | *'Wrote only'*) echo No space left on device >&2; exit 1; esac
-for entry in {TOOLS}/home/.[!.]* {TOOLS}/home/*; do
-  [ ! -e "$entry" ] || [ -e "{HOME}/${{entry##*/}}" ] || ln -s "$entry" {HOME}
-done"""
+unpack() {{ LC_ALL=C tar -x --skip-old-files --no-same-owner --anchored --no-wildcards "$@"; }}
+read -r kb _ <{TOOLS}/modules.size
+room=$(($(stat -f -c '%b * %S' .) / 4096))
+errors=$(exec 2>&1; set +e
+  unpack "$@" -f {TOOLS}/carried.tar
+  if [ "$kb" -le {_COPIED_MODULES_MB * 1024} ] && [ "$kb" -le "$room" ]; then
+    tar -c -b 512 -C {TOOLS}/modules --null -T {TOOLS}/modules.list -f - | unpack "$@" -b 512 -f -
+  else
+    unpack "$@" -f {TOOLS}/links.tar
+  fi
+  unpack -C {HOME} -f {HOME_ARCHIVE}) || :
+case $errors in
+  *'No space left'* | *'Wrote only'*) echo No space left on device >&2; exit 1
+esac"""
 
 _REMEMBER_FILES = f"""set -e; cd {WORKSPACE}
 rm -rf {STATE}/git; mkdir -p {STATE}/git/objects {STATE}/git/refs {STATE}/git/info

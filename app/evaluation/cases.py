@@ -105,6 +105,7 @@ class SweBenchCase(BaseModel):
         checkpoint = _checkpoint(cache, self.repo)
         source = self._source(repos or ".")
         commit = checkpoint.fetch(source, self.base_commit)
+        checkpoint.fetch_tags(source)
         tests = _patched(checkpoint, checkpoint.tree_of(commit), "test_patch", self.test_patch)
         return Problem(
             *split_issue(self.problem_statement),

@@ -83,6 +83,8 @@ def open_repository(directory: Path) -> LocalRepository:
     checkpoint = Checkpoint(cache_directory() / "checkpoints" / f"{name}.git")
     subdirectory = (_git(directory, "rev-parse", "--show-prefix") or "").rstrip("/")
     head = checkpoint.fetch(root, head)
+    checkpoint.deepen(root, head)
+    checkpoint.fetch_tags(root)
     return LocalRepository(root, subdirectory, checkpoint, head, scope_of(root))
 
 

@@ -70,6 +70,7 @@ class Mirrors:
                 if any(sign in str(error) for sign in _GONE):
                     raise GitError(f"Commit {commit[:12]} is no longer on GitHub.") from error
                 raise
+        checkpoint.fetch_tags(info.clone_url, token)
 
 
 def _is_sound(path: Path) -> bool:

@@ -91,14 +91,20 @@ def test_registry_credentials_reach_setup_and_nothing_else(fresh, checkpoint):
         lent.environment(checkpoint, commit, Recipe(setup=("echo $PIP_INDEX_URL; exit 4",)))
     assert failure.value.log == "https://user:[redacted]@registry.invalid/\n"
 
-    recording = Recipe(setup=("echo $PIP_INDEX_URL | tee ~/.receipt > made",))
+    recording = Recipe(
+        setup=(
+            "echo $PIP_INDEX_URL | tee ~/.receipt > made; mkdir ~/.cache",
+            r"printf '\0%s' $PIP_INDEX_URL > ~/.cache/binary",
+            "echo ${PIP_INDEX_URL##*:} | cut -d@ -f1 > ~/.cache/password",
+        )
+    )
     environment = lent.environment(checkpoint, commit, recording)
     assert password.encode() not in subprocess.check_output(
         ["docker", "inspect", environment.image]
     )
     with lent.workspace(environment, checkpoint, commit) as workspace:
         assert password not in workspace.run("env", timeout=30).output
-        recorded = workspace.run("cat ~/.receipt made", timeout=30)
+        recorded = workspace.run("cat ~/.receipt made; ls ~/.cache", timeout=30)
         assert recorded.output == "https://registry.invalid/\n" * 2
 
 
@@ -113,3 +119,28 @@ def test_regenerating_keeps_only_the_named_files(fresh, checkpoint):
     recipe = Recipe(setup=("echo new > lock; echo 2 > code",))
     tree = fresh.regenerate(checkpoint, commit, recipe, checkpoint.tree_of(commit), ["lock"])
     assert tree == edit(checkpoint, commit, {"lock": "new\n"})
+
+
+def test_home_node_modules_and_git_work_as_on_a_developers_machine(fresh, checkpoint):
+    first = commit_files(checkpoint, {"a": ""})
+    commit = checkpoint.commit(checkpoint.tree_of(first), [first], "Second")
+    steps = """set -e; git rev-list --count HEAD > count
+    mkdir -p ~/.cache/tool/browser ~/.config/tool node_modules/dep $PIP_CACHE_DIR
+    echo kept > ~/.config/tool/rc; head -c 9M /dev/zero > ~/.cache/tool/browser/bin
+    head -c 5M /dev/zero > node_modules/dep/big"""
+    environment = fresh.environment(checkpoint, commit, Recipe(setup=(steps,)))
+    with fresh.workspace(environment, checkpoint, commit) as workspace:
+        seen = workspace.run(
+            """set -e; echo more >> ~/.config/tool/rc; touch ~/.cache/tool/lock node_modules/dep/new
+            cat count ~/.config/tool/rc; ls ~/.cache ~/.cache/tool/browser/bin -d | wc -l
+            test -L ~/.cache/tool/browser; cd /tmp; git init -q; git commit -qm x --allow-empty
+            git config user.name Own; git commit -qm y --allow-empty; git log --format=%an""",
+            timeout=30,
+        )
+        assert seen.output == "2\nkept\nmore\n2\nOwn\nProofpatch\n"
+        assert workspace.snapshot() == checkpoint.tree_of(commit)
+
+    cramped = replace(fresh, limits=Limits(workspace_mb=16))
+    with cramped.workspace(environment, checkpoint, commit) as workspace:
+        linked = "test -L node_modules/dep && test -s node_modules/dep/big"
+        assert workspace.run(linked, timeout=30).exit_code == 0

@@ -33,7 +33,8 @@ snapshot  patch, changed, seconds   The files now: a binary patch against the ba
 masked    before                    Long tool output is no longer sent for the first `before` steps.
 dropped   before                    Nor are those steps themselves: the context had overflowed.
 stop      type, call_id, ...        `run` returned. `type` is planned (with plan), finished
-                                    (outcome, summary, title, replies), stopped or failed (reason).
+                                    (outcome, summary, title, replies), proposed (policy, reason),
+                                    stopped or failed (reason).
 review    key, model, remarks, usage, seconds
                                     The reviewer's one model call.
 """

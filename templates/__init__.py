@@ -105,6 +105,8 @@ def _escape_by_default(
     environment.context_class = _InertMacros
     environment.filters.update(
         block=block,
+        # For text that is approved or committed as it is shown, and so may never be shortened.
+        whole_block=lambda text, language: inert.block(text, language, exact=True),
         code=lambda value: inert.code(short(value)),
         prose=lambda value: inert.prose(short(value)),
         quote=lambda value: inert.quote(short(value)),

@@ -12,6 +12,7 @@ from app.github_host.publisher import Publisher
 from app.github_host.status import StatusComment, page_of
 from app.runs.host import Records
 from app.runs.run import Place, Run
+from app.runs.setup_stage import POLICY_DOCUMENT
 from app.services.mirrors import Mirrors
 from app.services.policies import Policies
 from app.services.registration import Registration
@@ -78,8 +79,11 @@ class GitHubHost:
         self._status.show_now(run)
         if run.question.kind == "plan":
             return self._comment(run, f"plan:{run.id}:{len(run.plan_feedback)}", "plan")
+        key = f"question:{run.id}:{len(run.answers)}"
+        if run.question.kind == "setup":
+            return self._comment(run, key, "setup_question")
         patch = self._patch(run) if run.question.kind != "tool" else ""
-        return self._comment(run, f"question:{run.id}:{len(run.answers)}", "question", patch=patch)
+        return self._comment(run, key, "question", patch=patch)
 
     def deliver(self, run: Run, evidence: Evidence) -> Run:
         checkpoint = self.checkpoint(run)
@@ -94,6 +98,10 @@ class GitHubHost:
         handed_over = unpublished and self._holds_no_secret(run, evidence)
         patch = self._patch(run) if handed_over else ""
         key, spent = f"outcome:{run.id}", spending(self._records.entries())
+        if run.kind == "setup":
+            file = (self._records.kept(POLICY_DOCUMENT) or b"").decode()
+            self._comment(run, key, "setup_outcome", file=file, spent=spent)
+            return
         self._comment(run, key, "outcome", evidence=evidence, patch=patch, spent=spent)
 
     def _holds_no_secret(self, run: Run, evidence: Evidence | None) -> bool:

@@ -71,7 +71,8 @@ class Preflight:
         if run.pull:
             run = self._pin_pull(run, run.pull)
         else:
-            run = self._check_branch(run.but(base_commit=head, base_branch=info.default_branch))
+            run = run.but(base_commit=head, base_branch=info.default_branch)
+            run = run if run.kind == "setup" else self._check_branch(run)  # it makes no branch
         if run.carried and not run.ending:
             run = self._carry(run, run.carried)
         if run.ending:

@@ -1,4 +1,4 @@
-"""The commands that start a run: fix, plan, revise, verify and retry."""
+"""The commands that start a run: fix, plan, revise, verify, setup and retry."""
 
 from app.handlers import control_commands, new_runs
 from app.handlers.conversation import Conversation
@@ -58,7 +58,17 @@ def verify(here: Conversation, _: str = "") -> None:
         here.reply("pull_is_closed" if here.event.is_pull else "no_pull", restorable=False)
 
 
+def setup(here: Conversation, guidance: str) -> None:
+    if here.is_free():
+        place = here.context.place(here.issue, here.event.number, here.event.issue_url)
+        here.context.start(Run(kind="setup", place=place, request=here.request(guidance)))
+
+
 def retry(here: Conversation, _: str) -> None:
+    with here.context.database.read() as connection:
+        latest = runs.latest(connection, here.context.repository_id, here.issue)
+    if latest and latest.run.kind == "setup" and latest.run.place.thread == here.event.number:
+        return setup(here, latest.run.request.guidance)
     if here.event.is_pull and not here.ours:
         return verify(here)
     if not here.is_free():

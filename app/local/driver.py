@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from threading import Event
 
-from agent.chat import ModelError
+from agent.chat import ModelError, Models
 from app.errors import ExplainedError
 from app.local.cache import cache_directory
 from app.local.host import LocalHost
@@ -19,7 +19,7 @@ from app.runs.from_settings import configured_sandboxes, connect_models
 from app.runs.pipeline import Pipeline
 from app.runs.resources import Resources
 from app.runs.run import Run
-from app.settings import Settings
+from app.settings import Settings, load_settings
 from sandbox.errors import SandboxError
 from verifier.checks.baseline import DirectoryBaselines
 
@@ -35,6 +35,11 @@ def local_resources(settings: Settings) -> Resources:
         baselines=DirectoryBaselines(cache_directory() / "baselines"),
         outside=lambda policy: outside_tools(policy.tools, servers=servers),
     )
+
+
+def local_models() -> Models:
+    """For a command that can do without a model. Raises BadSettings if there is none."""
+    return connect_models(load_settings())
 
 
 def capped_config(config: Policy, operator: Policy | None) -> Policy:

@@ -15,7 +15,7 @@ from agent.stops import Finished, Planned
 from agent.task import TaskRefused, Thread, revision_request
 from agent.waiting import in_background
 from app.policy import PolicyError
-from app.runs import rules
+from app.runs import rules, setup_stage
 from app.runs.host import Host, Records, bundle_name, evidence_name, patch_name
 from app.runs.resources import Resources
 from app.runs.run import Run
@@ -75,6 +75,7 @@ class Pipeline:
             "verify": self._verify,
             "review": self._review,
             "publish": self._publish,
+            "setup": self._setup,
             "report": self._report,
         }
         try:
@@ -108,6 +109,8 @@ class Pipeline:
         run = self._host.prepare(run)
         if run.ending:
             return run
+        if run.kind == "setup":
+            return run.but(stage="setup")
         if run.tree:  # a pull request's head, or an earlier run's change: no agent is needed
             return self._keeping_patch(run).but(stage="gate")
         if self._resources.spent_today() >= (daily := run.policy.budget.daily_dollars):
@@ -194,6 +197,10 @@ class Pipeline:
     def _publish(self, run: Run) -> Run:
         self._candidate(run)
         return self._host.deliver(run, self._evidence(run))
+
+    def _setup(self, run: Run) -> Run:
+        resources = replace(self._resources, sandboxes=self._sandboxes)
+        return setup_stage.advance(run, self._host.checkpoint(run), self._records, resources)
 
     def _report(self, run: Run) -> Run:
         self.close()  # so that no container is left by the time the report is read

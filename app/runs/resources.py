@@ -21,3 +21,5 @@ class Resources:
     outside: Callable[[Policy], Sequence[OutsideTool]] = lambda _: ()
     spent_today: Callable[[], float] = lambda: 0
     signing_key: Ed25519PrivateKey | None = None
+    # Caps the keys that `/agent setup` tries.
+    operator_policy: Policy | None = None

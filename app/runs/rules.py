@@ -115,6 +115,8 @@ def answered(run: Run, answer: Answer) -> Run:
         return allowed_to_install(run) if question.kind == "dependencies" else run
     if question.kind == "tool":
         return run  # to the agent, a denial is an observation
+    if question.kind == "setup":
+        return run  # what was found so far is still reported
     subject = "plan" if question.kind == "plan" else "change"
     return run.ended("cancelled", f"{answer.by} rejected the {subject}. {answer.note}".strip())
 

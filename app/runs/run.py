@@ -10,17 +10,19 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from agent.stops import Plan
+from app.diagnosis.state import Diagnosis
 from app.policy import Policy
 from verifier.evidence.document import Level, Risk, Verdict, fails_closed
 
-Kind = Literal["fix", "revise", "verify"]
+Kind = Literal["fix", "revise", "verify", "setup"]
 Stage = Literal[
-    "preflight", "plan", "work", "gate", "verify", "review", "publish", "report", "done"
+    "preflight", "plan", "work", "gate", "verify", "review", "publish", "setup", "report", "done"
 ]
 # `verified` ends a run that only judged a pull request, whatever the verdict.
+# `diagnosed` ends a run of `/agent setup`, whether or not the suite can run.
 RunOutcome = Literal[
     "fixed", "rejected", "blocked", "no_change", "needs_human", "stopped", "cancelled", "error",
-    "verified",
+    "verified", "diagnosed",
 ]  # fmt: skip
 
 
@@ -121,7 +123,7 @@ class Note(Record):
 
 
 class Question(Record):
-    kind: Literal["plan", "tool", "risk", "dependencies"]
+    kind: Literal["plan", "tool", "risk", "dependencies", "setup"]
     reasons: list[str]
     # What an approval adds to `Run.granted`.
     grants: list[str] = []
@@ -198,6 +200,8 @@ class Run(Record):
     verdict: Verdict | None = None
     level: Level | None = None
     verify_seconds: float | None = None
+
+    diagnosis: Diagnosis | None = None
 
     ending: Ending | None = None
 

@@ -72,6 +72,7 @@ class Services:
             outside=lambda policy: outside_tools(policy.tools, related, self.mcp_servers),
             spent_today=spent_today,
             signing_key=self.registration.signing_key,
+            operator_policy=self.policies.operator,
         )
 
     @cached_property

@@ -72,7 +72,8 @@ def latest(connection: sa.Connection, repository_id: int, issue: int) -> StoredR
 
 
 def latest_change(connection: sa.Connection, repository_id: int, issue: int) -> Run | None:
-    stored = _newest(connection, *_of_issue(repository_id, issue), runs.c.kind != "verify")
+    changes = runs.c.kind.not_in(["verify", "setup"])
+    stored = _newest(connection, *_of_issue(repository_id, issue), changes)
     return stored.run if stored else None
 
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from verifier.checks.reports.events import parse_events
 from verifier.verdict.log_text import head, needs_service
@@ -33,25 +33,28 @@ class SuiteWatch:
     _current: str = ""
     _passed: int = 0
     _failed: int = 0
-    # The failures that want a service, since the last test that passed.
-    _blocked: list[str] = field(default_factory=list)
+    # How many results have wanted a service, since the last test that passed.
+    _blocked: int = 0
     _heard_at: float | None = None
     _passed_at: float | None = None
-    _said_at: float | None = None
+    _said_at: float = 0
 
     def on_data(self, data: bytes) -> bool:
         now = self.clock()
         whole, _, self._pending = (self._pending + data).rpartition(b"\n")
         for event in parse_events(whole):
-            self._heard_at, self._passed_at = now, self._passed_at or now
-            if event.event in ("start", "test") and event.id:
-                self._current = head(event.id, 120)
+            self._heard_at = now
+            if self._passed_at is None:
+                self._passed_at = self._said_at = now
+            # A file may connect as it is imported, and then the wait comes before any test.
+            is_result = event.event in ("test", "uncollected")
+            if is_result or event.event == "start":
+                self._current = head(event.id or event.file, 120) or self._current
             if event.event == "test" and event.status == "passed":
-                self._passed, self._passed_at, self._blocked = self._passed + 1, now, []
-            elif event.event == "test" and event.status != "skipped":
-                self._failed += 1
-                self._blocked += [event.message] * needs_service(event.message)
-        self._said_at = self._said_at or now
+                self._passed, self._passed_at, self._blocked = self._passed + 1, now, 0
+            elif is_result:
+                self._failed += event.status != "skipped"
+                self._blocked += needs_service(event.message)
         if self._current and now - self._said_at >= _SAY_EVERY_SECONDS:
             self._said_at = now
             self.say(f"  {self._passed} passed, {self._failed} failed, at {self._current}")
@@ -60,10 +63,10 @@ class SuiteWatch:
 
     def _why_stop(self, now: float) -> str | None:
         limit = self.patience.stall_seconds
-        if limit and self._heard_at and now - self._heard_at > limit:
+        if limit and self._heard_at is not None and now - self._heard_at > limit:
             return f"was stuck at {self._current or 'its start'} for {limit:.0f} s"
-        is_blocked = len(self._blocked) >= _SERVICE_FAILURES
-        waited = now - (self._passed_at or now) > _SERVICE_SECONDS
+        is_blocked = self._blocked >= _SERVICE_FAILURES
+        waited = self._passed_at is not None and now - self._passed_at > _SERVICE_SECONDS
         if self.patience.stops_without_service and is_blocked and waited:
             return "was stopped, since test after test could not reach a service"
         return None

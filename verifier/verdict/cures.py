@@ -2,16 +2,29 @@
 
 import re
 
+from sandbox.recipe import NAMED_SERVICES
 from verifier.verdict.log_text import READ_ONLY, lacks_package, needs_service
+from verifier.verdict.service_errors import wanted_service
 
 _CURES = (
     (
-        r"(: |command )not found|No such file or directory: '[\w-]+'",
-        "Install that program in `environment.setup`, or name an `environment.image` that has it.",
+        r"\.h: No such file|cannot open shared object file|cannot find -l\w"
+        r"|(pg|mysql|mariadb)_config.* not found|not found in the pkg-config",
+        "Add the Debian package that has it to `environment.system_packages`.",
     ),
     (
-        r"(?i)requires? (node|python)|unsupported engine|incompatible with this module",
-        "Name an `environment.image` with the version that the project needs.",
+        r"\b(python[\d.]*|node|npm|go|cargo|rustc|java): (command )?not found",
+        "Name that language and its version in `environment.runtimes`.",
+    ),
+    (
+        r"(: |command )not found|No such file or directory: '[\w-]+'",
+        "Add that program's Debian package to `environment.system_packages`, "
+        "or install it in `environment.setup`.",
+    ),
+    (
+        r"(?i)requires? (a different )?(node|python)"
+        r"|unsupported engine|incompatible with this module",
+        "Name the version that the project needs in `environment.runtimes`.",
     ),
     (
         READ_ONLY,
@@ -23,13 +36,21 @@ _CURES = (
     ),
     (r"did not finish within", "Raise `checks.timeout`, or narrow the command."),
 )
-NEEDS_NO_SERVICE = "Set `checks.test` to the tests that need none, or start it in that command."
+_UNKNOWN_SERVICE = (
+    "Add it to `environment.services`, or set `checks.test` to the tests that need none."
+)
 
 
 def cure_for(error: str) -> str:
     """A sentence with a space before it, or nothing if the error says too little."""
+    if wanted := wanted_service(error):
+        if wanted.user or wanted.database:
+            return f" Give `{wanted.name}` that user and database in `environment.services`."
+        is_usual = wanted.port in (None, NAMED_SERVICES[wanted.name])
+        port = "" if is_usual else f", with `port: {wanted.port}`"
+        return f" List `{wanted.name}` in `environment.services`{port}."
     if needs_service(error):
-        return f" {NEEDS_NO_SERVICE}"
+        return f" {_UNKNOWN_SERVICE}"
     if lacks_package(error) or "unrecognized arguments" in error:
         return " If that is a dependency, add it to `environment.packages`."
     return next((f" {cure}" for pattern, cure in _CURES if re.search(pattern, error)), "")

@@ -18,10 +18,22 @@ npm error Lifecycle script `test` failed with error:"""
         (
             "sh: 1: cargo: not found\nmake: *** Error 127",
             "sh: 1: cargo: not found",
-            "environment.setup",
+            "environment.runtimes",
         ),
+        ("sh: 1: xmllint: not found", "sh: 1: xmllint: not found", "environment.system_packages"),
+        (
+            "fatal error: lber.h: No such file",
+            "fatal error: lber.h: No such file",
+            "environment.system_packages",
+        ),
+        ("Error: requires Python >=3.13", "Error: requires Python >=3.13", "environment.runtimes"),
+        ("Error: ECONNREFUSED ::1:6379", "Error: ECONNREFUSED ::1:6379", "redis"),
         ("E   KeyError: 'API_HOST'\n1 error in 1s", "KeyError: 'API_HOST'", "environment.env"),
-        ("OSError: Connection refused\nERROR: a.py", "OSError: Connection refused", "checks.test"),
+        (
+            "OSError: Connection refused\nERROR: a.py",
+            "OSError: Connection refused",
+            "environment.services",
+        ),
     ],
 )
 def test_the_errors_own_line_is_quoted_with_its_cure(log, line, key):

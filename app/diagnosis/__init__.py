@@ -1,0 +1,1 @@
+"""Finds the policy keys that make a repository's checks run, for `init` and `/agent setup`."""

@@ -1,0 +1,45 @@
+import json
+
+import pytest
+
+from verifier.checks.watch import Patience, SuiteWatch
+
+REFUSED = "ConnectionError: Error 111 connecting to localhost:6379. Connection refused."
+
+
+def result(status, message=""):
+    return {"event": "test", "id": "test_a", "status": status, "message": message}
+
+
+def follow(events, patience):
+    """Feed one event every four seconds, in two pieces. None stands for silence."""
+    said, now = [], [0]
+    watch = SuiteWatch(patience, said.append, lambda: now[0])
+    for event in [{"event": "begin"}, *events]:
+        line = json.dumps(event).encode() + b"\n" if event else b""
+        if watch.on_data(line[:9]) or watch.on_data(line[9:]):
+            break
+        now[0] += 4
+    return watch.why_stopped, said
+
+
+@pytest.mark.parametrize(
+    ("events", "stops"),
+    [
+        ([result("error", REFUSED)] * 3, True),
+        ([{"event": "uncollected", "file": "test_a.py", "message": REFUSED}] * 3, True),
+        ([result("skipped", REFUSED)] * 3, True),
+        ([result("error", REFUSED), result("error", REFUSED), result("passed")] * 3, False),
+        ([result("failed", "assert 1 == 2")] * 9, False),
+    ],
+)
+def test_it_stops_a_suite_that_only_waits_for_a_service(events, stops):
+    assert bool(follow(events, Patience(stops_without_service=True))[0]) == stops
+    assert follow(events, Patience())[0] is None
+
+
+def test_it_names_the_running_test_and_gives_up_on_a_stuck_one():
+    events = [result("passed"), {"event": "start", "id": "test_b"}, *[None] * 9]
+    why, said = follow(events, Patience(stall_seconds=20))
+    assert why == "was stuck at test_b for 20 s"
+    assert said == ["  1 passed, 0 failed, at test_b"] * 2

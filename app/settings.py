@@ -11,7 +11,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, Settin
 
 from agent.providers.options import parse_options
 from app.errors import ExplainedError
-from sandbox.limits import Limits
+from sandbox.limits import CONTAINERS_PER_WORKER, Limits
 
 PREFIX = "PROOFPATCH_"
 
@@ -113,6 +113,9 @@ class Settings(BaseSettings):
     setup_host_network: bool = _key(False, "Let set-up use the host's network if no bridge exists.")
     allowed_images: Names = _key((), "Images that a policy may name, with `*`. Empty means all.")
     container_runtime: str | None = _key(None, "A Docker runtime, such as gVisor's `runsc`.")
+    containers_per_worker: int = _key(
+        CONTAINERS_PER_WORKER, "Containers at once on one worker, services included.", ge=2
+    )
     container_cpus: float = _key(Limits.cpus, "CPUs for each container.", gt=0)
     container_memory_mb: int = _key(Limits.memory_mb, "Memory for each container.", ge=64)
     container_processes: int = _key(Limits.processes, "Processes in each container.", ge=32)

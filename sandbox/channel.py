@@ -96,10 +96,12 @@ class Channel:
         limit: int,
         stdin: bytes | IO[bytes] = b"",
         on_stderr: Callable[[bytes], bool] | None = None,
+        keep_children: bool = False,
     ) -> SupervisorReply:
         """Run a script. Raise `ContainerLost` if there is no reply within `timeout`.
 
         `on_stderr` is also called, with nothing, while the script is silent. True kills the script.
+        Every other process in the container is killed afterwards, unless `keep_children` is set.
         """
         self._on_stderr, self._stopped = on_stderr, False
         self._deadline = time.monotonic() + timeout
@@ -108,7 +110,8 @@ class Channel:
         source.seek(0)
         marker = secrets.token_hex(16)
         one_line = shlex.quote(script).replace("\n", "'\"$NL\"'")
-        self._send(f"request {marker} {size} {one_line}\n".encode(errors="surrogateescape"))
+        keep = " keep" if keep_children else ""
+        self._send(f"request {marker} {size} {one_line}{keep}\n".encode(errors="surrogateescape"))
         while chunk := source.read(_CHUNK):
             self._send(chunk)
         return self._reply(marker.encode(), limit)

@@ -118,6 +118,7 @@ class Engine(ImageStore):
             # With stdin closed the supervisor exits, so a container does not outlive our process.
             auto_remove=True,
             network_mode=profile.network,
+            extra_hosts=dict.fromkeys(profile.hosts, "127.0.0.1") or None,
             sysctls=options.sysctls(profile),
             read_only=profile.read_only,
             cap_drop=list(profile.dropped_capabilities),
@@ -141,7 +142,7 @@ class Engine(ImageStore):
             command=[files("sandbox").joinpath("supervisor.sh").read_text()],
             user=profile.user,
             working_dir="/",
-            hostname=None if profile.network == "host" else "localhost",
+            hostname="localhost" if profile.network in ("none", "bridge") else None,
             stdin_open=True,
             stop_signal="SIGKILL",  # Podman would wait ten seconds on a SIGTERM before removing it
             labels=dict(labels),

@@ -37,8 +37,8 @@ class ImageStore(EngineClient):
         stamps = (found.get("Created"), (found.get("Metadata") or {}).get("LastTagTime"))
         times = [datetime.fromisoformat(stamp).timestamp() for stamp in stamps if stamp]
         times += filter(None, map(marked_at, names))
-        labels = (found["Config"] or {}).get("Labels") or {}
-        return Image(found["Id"], names, labels, max(times, default=0))
+        config = found["Config"] or {}
+        return Image(found["Id"], names, config.get("Labels") or {}, max(times, default=0), config)
 
     def images(self, label: str) -> list[Image]:
         with translate_errors():

@@ -3,8 +3,9 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import Any
 
 from sandbox.errors import SetupFailed
 from sandbox.references import Reference, is_allowed, is_well_formed
@@ -25,6 +26,8 @@ class Image:
     labels: Mapping[str, str]
     # When it was made or last given a name, whichever is later.
     tagged_at: float
+    # Its entrypoint, variables, ports and volumes, as the engine reports them.
+    config: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def versions(self) -> dict[str, str]:

@@ -1,10 +1,10 @@
-"""The two kinds of container, and how each is confined."""
+"""The kinds of container, and how each is confined."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from sandbox.limits import Limits
-from sandbox.recipe import WORKSPACE
+from sandbox.recipe import WORKSPACE, Member
 
 UID = 10001
 HOME = "/home/sandbox"
@@ -21,9 +21,11 @@ class Profile:
     # Mount options by path. `EngineOptions.tmpfs` adds the option that makes `user` the owner.
     tmpfs: Mapping[str, str]
     limits: Limits
+    # Names that resolve to the loopback.
+    hosts: tuple[str, ...] = ()
 
 
-def hardened(limits: Limits) -> Profile:
+def hardened(limits: Limits, hosts: tuple[str, ...] = ()) -> Profile:
     """Return the profile for the agent and the verifier: no root, no network, a read-only disk."""
     sizes = {
         WORKSPACE: limits.workspace_mb,
@@ -31,10 +33,20 @@ def hardened(limits: Limits) -> Profile:
         HOME: limits.workspace_mb // 2,
         STATE: 256,
     }
-    tmpfs = {path: f"rw,exec,nosuid,nodev,size={size}m,mode=755" for path, size in sizes.items()}
-    return Profile(f"{UID}:{UID}", "none", True, ("ALL",), tmpfs, limits)
+    return Profile(f"{UID}:{UID}", "none", True, ("ALL",), _tmpfs(sizes), limits, hosts)
+
+
+def for_service(limits: Limits, member: Member, workspace: str) -> Profile:
+    """Return the profile for a service: as confined as the workspace, whose loopback it joins."""
+    sizes = {**dict.fromkeys(member.writable, limits.workspace_mb), STATE: 256}
+    user, network = f"{member.uid}:{member.uid}", f"container:{workspace}"
+    return Profile(user, network, True, ("ALL",), _tmpfs(sizes), limits)
 
 
 def for_setup(limits: Limits, network: str) -> Profile:
     """Return the profile for install steps, which need root, a writable disk and the network."""
     return Profile("0:0", network, False, ("NET_RAW", "MKNOD"), {STATE: "rw,size=256m"}, limits)
+
+
+def _tmpfs(sizes: Mapping[str, int]) -> dict[str, str]:
+    return {path: f"rw,exec,nosuid,nodev,size={size}m,mode=755" for path, size in sizes.items()}

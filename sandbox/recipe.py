@@ -90,9 +90,35 @@ class Recipe:
 
 
 @dataclass(frozen=True)
+class Launch:
+    """The shell code that runs a server."""
+
+    command: str
+    # What it logs when it is ready. Default: it is ready when its port listens.
+    ready_line: str = ""
+    # Run once it is ready.
+    configure: str = ""
+
+
+@dataclass(frozen=True)
+class Member:
+    """A service whose image is at hand, as one container of a workspace's group."""
+
+    name: str
+    image: str
+    hosts: tuple[str, ...]
+    port: int
+    uid: int
+    # Each of these folders is an empty tmpfs.
+    writable: tuple[str, ...]
+    launch: Launch
+
+
+@dataclass(frozen=True)
 class Environment:
     image: str
     base_image: str
     recipe: Recipe
     # The exact version of each runtime and named service, such as {"python": "3.12.4"}.
     versions: Mapping[str, str] = field(default_factory=dict)
+    services: tuple[Member, ...] = ()

@@ -5,15 +5,14 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
-from weakref import WeakValueDictionary
 
 from sandbox.attributes import commit_as_git_would
 from sandbox.checkpoint import Checkpoint, File
 from sandbox.clone import send_clone
-from sandbox.errors import SetupFailed, raise_if
+from sandbox.errors import SetupFailed
 from sandbox.images import (
     ENVIRONMENT_LABEL,
     ENVIRONMENTS,
@@ -27,15 +26,19 @@ from sandbox.layers.layer import Layer
 from sandbox.layers.programs import read_versions, version_script
 from sandbox.layers.steps import Steps
 from sandbox.limits import Limits
-from sandbox.profile import for_setup, hardened
-from sandbox.recipe import Environment, Recipe
+from sandbox.profile import for_service, for_setup, hardened
+from sandbox.recipe import Environment, Member, Recipe, Service
 from sandbox.registries import Registries
 from sandbox.runner import RUNNER, build_runner, current_runner, is_runner
+from sandbox.services.group import starting
+from sandbox.services.members import check_ports, client_env, member_for
+from sandbox.services.named import layer_for
+from sandbox.shared import Docker as Docker
 from sandbox.shell import Shell
 from sandbox.workspace import Workspace
 
 if TYPE_CHECKING:
-    from sandbox.engine import Container, Engine
+    from sandbox.engine import Container
 
 OWNER_LABEL = "dev.proofpatch.owner"
 RUN_LABEL = "dev.proofpatch.run"
@@ -43,36 +46,6 @@ RUN_LABEL = "dev.proofpatch.run"
 # Raise this when the checkout or freeze.sh changes, so that older images are not reused.
 _IMAGE_FORMAT = 4
 _DAY = 86_400
-
-
-class Docker:
-    """What the runs in a process share: the engine connection, and a lock for each image build."""
-
-    def __init__(self, runtime: str | None = None) -> None:
-        self._runtime = runtime
-        self._engine: Engine | None = None
-        self._lock = threading.Lock()
-        self._builds: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
-
-    @property
-    def engine(self) -> "Engine":
-        with self._lock:
-            if self._engine is None:
-                from sandbox.engine import Engine  # the SDK is slow to import
-
-                self._engine = Engine(self._runtime)
-            return self._engine
-
-    @contextmanager
-    def building(self, name: str, cancelled: threading.Event) -> Iterator[None]:
-        with self._lock:
-            turn = self._builds.setdefault(name, threading.Semaphore())
-        while not turn.acquire(timeout=0.2):
-            raise_if(cancelled)
-        try:
-            yield
-        finally:
-            turn.release()
 
 
 @dataclass(frozen=True)
@@ -96,6 +69,9 @@ class Sandboxes:
         self, checkpoint: Checkpoint, commit: str, recipe: Recipe, tree: str | None = None
     ) -> Environment:
         """Build or reuse the recipe's image for a commit, or for an approved change to it."""
+        images = [self._service_image(service) for service in recipe.services]
+        members = tuple(map(member_for, recipe.services, images))
+        check_ports(members)
         base = self._under_setup(recipe)
         entries = checkpoint.entries(tree or commit)
         inputs = [(path, entries[path].sha) for path in recipe.for_setup.inputs if path in entries]
@@ -111,7 +87,10 @@ class Sandboxes:
                     forget_logins(shell, self.registries)
                     freeze(shell)
                     image = self._save(container, name, versions)
-        return Environment(image.id, recipe.image or RUNNER, recipe, image.versions)
+        versions = image.versions
+        for service, served in zip(recipe.services, images, strict=True):
+            versions |= {} if service.image else served.versions
+        return Environment(image.id, recipe.image or RUNNER, recipe, versions, members)
 
     def regenerate(
         self, checkpoint: Checkpoint, commit: str, recipe: Recipe, tree: str, paths: Sequence[str]
@@ -128,14 +107,39 @@ class Sandboxes:
 
     @contextmanager
     def workspace(
-        self, environment: Environment, checkpoint: Checkpoint, commit: str, tree: str | None = None
+        self,
+        environment: Environment,
+        checkpoint: Checkpoint,
+        commit: str,
+        tree: str | None = None,
+        *,
+        long_lived: bool = False,
     ) -> Iterator[Workspace]:
-        """Start a container whose HEAD is `commit` and whose files are `tree`, or the commit's."""
-        with self.docker.engine.start(
-            environment.image, hardened(self.limits), self._labels, self.cancelled
-        ) as container:
-            workspace = Workspace(container.channel, environment.recipe, checkpoint, commit)
+        """Start a container whose HEAD is `commit` and whose files are `tree`, or the commit's.
+
+        Its services start with it. Pass `long_lived` if it stays open while the run opens others.
+        """
+        engine, members, recipe = self.docker.engine, environment.services, environment.recipe
+        recipe = replace(recipe, run_env={**client_env(members), **recipe.run_env})
+        profile = hardened(self.limits, tuple(host for each in members for host in each.hosts))
+
+        def start(member: Member, closing: threading.Event) -> AbstractContextManager["Container"]:
+            joined = for_service(self.limits, member, container.id)
+            return engine.start(member.image, joined, self._labels, closing)
+
+        with (
+            self.docker.slots.take(
+                1 + len(members), self.run, self.cancelled, long_lived=long_lived
+            ),
+            engine.start(environment.image, profile, self._labels, self.cancelled) as container,
+            starting(members, start, self.cancelled) as wait_for_services,
+        ):
+            workspace = Workspace(container.channel, recipe, checkpoint, commit)
+            # The files are copied while the services start, unless a step may need them.
+            if recipe.prepare:
+                wait_for_services()
             workspace.load(tree or commit)
+            wait_for_services()
             yield workspace
 
     def base_image(self, name: str | None = None) -> Image:
@@ -170,6 +174,11 @@ class Sandboxes:
         base, layer = self.base_image(recipe.image), Layer.of(recipe)
         return base if layer == Layer() else self._with_layer(base, recipe.image or RUNNER, layer)
 
+    def _service_image(self, service: Service) -> Image:
+        if service.image:
+            return self.base_image(service.image)
+        return self._with_layer(self.base_image(), RUNNER, layer_for(service))
+
     def _with_layer(self, base: Image, base_name: str, layer: Layer) -> Image:
         """Build or reuse a layer. No repository's code runs in it, so it has no scope."""
         name = f"{ENVIRONMENTS}:layer-{layer.key(base.id)}"
@@ -199,7 +208,10 @@ class Sandboxes:
     @contextmanager
     def _setup_container(self, base: Image, network: str) -> Iterator["Container"]:
         profile = for_setup(self.limits, network)
-        with self.docker.engine.start(base.id, profile, self._labels, self.cancelled) as container:
+        with (
+            self.docker.slots.take(1, self.run, self.cancelled),
+            self.docker.engine.start(base.id, profile, self._labels, self.cancelled) as container,
+        ):
             yield container
 
     @contextmanager

@@ -18,7 +18,7 @@ count() {
   done
 }
 
-# request MARKER INPUT_BYTES SCRIPT
+# request MARKER INPUT_BYTES SCRIPT [keep]
 request() {
   if [ "$2" = 0 ]; then
     (eval "$3") </dev/null
@@ -28,7 +28,9 @@ request() {
   status=$?
   # Kill whatever the command left running. Use only builtins, as the process table may be full.
   rounds=0
-  while kill -9 -1 2>/dev/null && [ "$rounds" -lt 200000 ]; do rounds=$((rounds + 1)); done
+  while [ -z "$4" ] && kill -9 -1 2>/dev/null && [ "$rounds" -lt 200000 ]; do
+    rounds=$((rounds + 1))
+  done
   count oom_kill memory.events memory/memory.oom_control
   memory=$total
   count max pids.events pids/pids.events

@@ -16,7 +16,7 @@ from verifier.checks.baseline import DirectoryBaselines
 from verifier.projects.project import Project
 from verifier.verify import Verifier
 
-_SANDBOX_SETTINGS = ("allowed_images", "container_", "workspace_")
+_SANDBOX_SETTINGS = ("allowed_images", "container_", "containers_", "workspace_")
 
 
 @contextmanager

@@ -42,7 +42,7 @@ def _import_model_client() -> None:
 
 def configured_sandboxes(settings: Settings) -> Sandboxes:
     return Sandboxes(
-        Docker(settings.container_runtime),
+        Docker(settings.container_runtime, settings.containers_per_worker),
         settings.limits,
         Registries.from_environment(os.environ),
         host_network=settings.setup_host_network,

@@ -256,7 +256,7 @@ class Pipeline:
                 checkpoint,
                 run.base_commit,
                 lambda commit, tree: self._sandboxes.workspace(
-                    environment, checkpoint, commit, tree
+                    environment, checkpoint, commit, tree, long_lived=True
                 ),
                 start_tree=_start_tree(run),
                 test_command=project.test_command,

@@ -10,7 +10,7 @@ from sandbox.layers.steps import Steps
 from sandbox.recipe import Recipe, Runtime
 
 # Raise this when the same layer would be built differently, so that older ones are not reused.
-_FORMAT = 1
+_FORMAT = 2
 
 
 @dataclass(frozen=True)

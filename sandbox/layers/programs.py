@@ -28,8 +28,10 @@ PROGRAMS = {
         ("python", "pip"),
         "python3 --version",
         ("python", "python3*", "pip", "pip3", "pydoc3"),
-        # This linker does not search Debian's folders, so an extension could not use its libraries.
-        finish="rm -f compiler_compat/ld bin/python3.1",
+        # Its linker does not search Debian's folders, so extensions could not use its libraries.
+        # And on a read-only disk, every start would compile the standard library anew.
+        finish="rm -f compiler_compat/ld bin/python3.1; "
+        "bin/python -m compileall -q -x '/tests?/|idlelib' lib/python*.*/ >/dev/null || :",
     ),
     "node": Program(
         ("nodejs",),
@@ -44,7 +46,12 @@ PROGRAMS = {
         # It would look for conda-forge's compilers, which do not see the system's libraries.
         env={"CC": "gcc", "CXX": "g++"},
     ),
-    "rust": Program(("rust",), "rustc --version", ("cargo*", "rust*", "clippy-driver")),
+    "rust": Program(
+        ("rust",),
+        "rustc --version",
+        ("cargo*", "rust*", "clippy-driver"),
+        finish="rm -rf share/doc",
+    ),
     "java": Program(
         ("openjdk",),
         "java -version",
@@ -55,7 +62,7 @@ PROGRAMS = {
     ),
     "postgres": Program(("postgresql",), "postgres --version"),
     "redis": Program(("redis-server",), "redis-server --version"),
-    "mysql": Program(("mysql-server",), "mysqld --version"),
+    "mysql": Program(("mysql-server", "mysql-client"), "mysqld --version"),
 }
 
 _VERSION = re.compile(r"\d{1,9}(?:\.\d{1,9}){1,3}(?:(?:a|b|rc)\d{1,3})?|(?<=version \")\d{1,9}")

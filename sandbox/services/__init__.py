@@ -1,0 +1,1 @@
+"""Servers that run beside a workspace, in containers that share its loopback."""

@@ -11,7 +11,8 @@ import yaml
 from agent.checkout import Checkout
 from agent.invisible_text import visible_text
 from agent.secret_files import secret_files, secret_values
-from sandbox.checkpoint import SYMLINK, Entry
+from sandbox.checkpoint import SUBMODULE, SYMLINK, Entry
+from sandbox.content import Content, content_of
 from sandbox.errors import GitError
 from sandbox.history import History
 from sandbox.rewriting import without_files
@@ -72,21 +73,53 @@ class Repository:
         return self._secrets[tree]
 
     def without_secrets(self, tree: str) -> str:
-        secrets = self.secrets_in(tree)
-        return self._checkpoint.overlay(tree, dict.fromkeys(secrets)) if secrets else tree
+        cleaned = self._cleaned(content_of(self._checkpoint, tree))
+        # A smaller tree may have room for a submodule that has not been searched yet.
+        return tree if cleaned == tree else self.without_secrets(cleaned)
 
     def with_secrets(self, tree: str) -> str:
-        secrets = self.secrets_in(self.start_tree)
-        return self._checkpoint.overlay(tree, secrets) if secrets else tree
+        files = dict(self.secrets_in(self.start_tree))
+        if content_of(self._checkpoint, self.start_tree).submodules:
+            entries = self._checkpoint.entries(tree)
+            for change in self._checkpoint.changes(
+                self.start_tree, self.without_secrets(self.start_tree)
+            ):
+                if change.old and change.new and entries.get(change.path) == change.new:
+                    files[change.path] = change.old
+        return self._checkpoint.overlay(tree, files) if files else tree
 
     def redacted(self, text: str) -> str:
         """Hide the secret files' values in a log from the verifier, which does have them."""
-        for entry in self.secrets_in(self.start_tree).values():
-            if 0 < entry.size <= MAX_DOCUMENT_BYTES:
-                content = self._checkpoint.blob(entry.sha).decode(errors="replace")
-                for value in sorted(secret_values(content), key=len, reverse=True):
-                    text = text.replace(value, "[withheld]")
+        top = content_of(self._checkpoint, self.start_tree)
+        for prefix, content in [("", top), *((f"{path}/", each) for path, each in top.nested())]:
+            for path, entry in self._secrets_of(content, prefix).items():
+                large = content.lfs.get(path)
+                if 0 < (large.file.stat().st_size if large else entry.size) <= MAX_DOCUMENT_BYTES:
+                    data = large.file.read_bytes() if large else content.checkpoint.blob(entry.sha)
+                    values = secret_values(data.decode(errors="replace"))
+                    for value in sorted(values, key=len, reverse=True):
+                        text = text.replace(value, "[withheld]")
         return text
+
+    def _secrets_of(self, content: Content, prefix: str) -> Mapping[str, Entry]:
+        """By their paths within `content`. Patterns match the paths from the repository's root."""
+        if not prefix:
+            return self.secrets_in(content.revision)
+        entries = content.checkpoint.entries(content.revision)
+        paths = (p.removeprefix(prefix) for p in self.secret_paths(prefix + p for p in entries))
+        return {path: entries[path] for path in paths}
+
+    def _cleaned(self, content: Content, prefix: str = "") -> str:
+        """A submodule that has secret files is moved to a commit of ours that lacks them."""
+        checkpoint = content.checkpoint
+        files: dict[str, Entry | None] = dict.fromkeys(self._secrets_of(content, prefix))
+        for path, submodule in content.submodules.items():
+            tree = self._cleaned(submodule, f"{prefix}{path}/")
+            if path not in files and tree != submodule.revision:
+                commit = submodule.checkpoint.commit(tree, [], "Without secret files")
+                submodule.checkpoint.adopt(commit)
+                files[path] = Entry(path, SUBMODULE, commit, 0)
+        return checkpoint.overlay(content.revision, files) if files else content.revision
 
     def text(self, path: str) -> str | None:
         """A file of the base commit. One symbolic link is followed, as CLAUDE.md often is one."""

@@ -28,7 +28,8 @@ def commit_as_git_would(checkpoint: Checkpoint, tree: str, files: Mapping[str, F
 def lfs_pointers(checkpoint: Checkpoint, tree: str) -> list[str]:
     """The files for which the tree holds only a pointer."""
     entries = checkpoint.entries(tree)
-    if not any(path.endswith(".gitattributes") for path in entries):
+    rules = [e.sha for path, e in entries.items() if path.endswith(".gitattributes") and e.size]
+    if not rules or not any(b"filter=lfs" in text for text in checkpoint.objects(rules)):
         return []
     small = [path for path, e in entries.items() if len(_LFS_POINTER) < e.size < _LFS_POINTER_BYTES]
     found = checkpoint.attributes(tree, small, "filter")

@@ -11,16 +11,17 @@ import re
 import tempfile
 import time
 import zlib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from types import MappingProxyType
-from typing import IO
+from typing import IO, Protocol
 
 from sandbox.errors import Cancelled, FetchFailed, GitError, PatchDoesNotApply
 from sandbox.git import FetchLimits, git, git_fetch
+from sandbox.pointer import Pointer
 
 REGULAR, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 
@@ -60,12 +61,24 @@ class Change:
     new: Entry | None
 
 
+class ContentSources(Protocol):
+    """See `sandbox.sources`."""
+
+    def submodule(self, path: str, commit: str) -> "Checkpoint | None": ...
+
+    def refuse(self, path: str, commit: str) -> None: ...
+
+    def lfs_files(self, pointers: Collection[Pointer]) -> dict[Pointer, Path]: ...
+
+
 class Checkpoint:
     """Safe to share between threads and processes. Trees and commits are hex ids."""
 
     def __init__(self, path: Path, limits: FetchLimits | None = None) -> None:
         self.path = path.absolute()
         self._limits = limits or FetchLimits()
+        # Whoever opens the checkpoint says which submodules and Git LFS files its user may read.
+        self.sources: ContentSources | None = None
         self._listing = lru_cache(maxsize=6)(self._list)
         self.path.mkdir(parents=True, exist_ok=True, mode=0o700)
         if not (self.path / "ready").exists():
@@ -75,7 +88,15 @@ class Checkpoint:
                 self._git("config", "gc.auto", "0")
                 (self.path / "ready").touch()
 
-    def fetch(self, source: str | Path, ref: str, token: str | None = None) -> str:
+    def beside(self, name: str, seconds: float) -> "Checkpoint":
+        """Open another checkpoint in this one's folder, whose fetches take at most `seconds`."""
+        seconds = min(seconds, self._limits.overall_seconds)
+        limits = replace(self._limits, overall_seconds=seconds, lock_seconds=seconds)
+        return Checkpoint(self.path / name, limits)
+
+    def fetch(
+        self, source: str | Path, ref: str, token: str | None = None, *, depth: int = 0
+    ) -> str:
         """Fetch a ref or commit id from a URL or a local repository, and return its commit."""
         if self.is_fetched(ref):
             return ref
@@ -83,13 +104,17 @@ class Checkpoint:
             if self.is_fetched(ref):  # another fetch got it while we waited for the lock
                 return ref
             try:
-                self._fetch(source, ref, token)
+                self._fetch(source, ref, token, *([f"--depth={depth}"] if depth else []))
             except GitError as error:
                 raise FetchFailed(f"Could not fetch {ref}: {error}") from error
             commit = self._id("rev-parse", "--verify", "FETCH_HEAD^{commit}")
-            # The ref makes later fetches incremental, and marks this one as complete.
-            self._git("update-ref", f"refs/fetched/{commit}", commit)
+            self._mark_fetched(commit)
         return commit
+
+    def adopt(self, commit: str) -> None:
+        """Count a commit that we made as fetched."""
+        with self._exclusive():
+            self._mark_fetched(commit)
 
     def fetch_tags(self, source: str | Path, token: str | None = None) -> None:
         """Make the tags those of the source. Most projects work without them, so this may fail."""
@@ -139,6 +164,16 @@ class Checkpoint:
 
     def blob(self, sha: str) -> bytes:
         return self._git("cat-file", "blob", sha)
+
+    def objects(self, shas: Iterable[str]) -> Iterator[bytes]:
+        """Yield the content of many objects, of any type."""
+        wanted = "".join(f"{sha}\n" for sha in shas).encode()
+        output, at = self._git("cat-file", "--batch=%(objectsize)", stdin=wanted), 0
+        while at < len(output):
+            start = output.index(b"\n", at) + 1
+            end = start + int(output[at:start])
+            yield output[start:end]
+            at = end + 1
 
     def read(self, tree: str, path: str) -> bytes | None:
         entry = self.entries(tree).get(path)
@@ -215,6 +250,10 @@ class Checkpoint:
         """Yield a temporary directory on the same file system, as git renames files into place."""
         with tempfile.TemporaryDirectory(prefix="scratch-", dir=self.path) as directory:
             yield Path(directory)
+
+    def _mark_fetched(self, commit: str) -> None:
+        # The ref makes later fetches incremental, and marks this one as complete.
+        self._git("update-ref", f"refs/fetched/{commit}", commit)
 
     def _fetch(self, source: str | Path, ref: str, token: str | None, *extra: str) -> None:
         options = ["--quiet", "--no-tags", "--update-shallow", "--no-auto-gc", *extra]

@@ -1,16 +1,21 @@
-"""Puts a throw-away clone of a commit and its history into a container."""
+"""Puts a throw-away clone into a container: a commit, its history, submodules and Git LFS files."""
 
 import io
+import os
+import re
+import shlex
 import tarfile
 from collections.abc import Mapping
+from importlib.resources import files
 
 from sandbox.checkpoint import Checkpoint
+from sandbox.content import Content, content_of
 from sandbox.history import History
 from sandbox.recipe import WORKSPACE
 from sandbox.shell import Shell
 
 # Line endings follow .gitattributes, as in any checkout. Every other conversion is switched off.
-ONLY_LINE_ENDINGS = "* -ident -filter -working-tree-encoding"
+_ONLY_LINE_ENDINGS = "* -ident -filter -working-tree-encoding\n"
 
 _CONFIG = """\
 [core]
@@ -21,36 +26,39 @@ name = Proofpatch
 email = proofpatch@localhost
 """
 
+_LFS_CONFIG = """\
+[filter "large"]
+smudge = sh .git/large/filter.sh smudge
+clean = sh .git/large/filter.sh clean
+"""
 
-def send_clone(shell: Shell, checkpoint: Checkpoint, commit: str, tree: str) -> None:
+
+def send_clone(shell: Shell, checkpoint: Checkpoint, commit: str, tree: str) -> Content:
     """Replace the workspace: HEAD is `commit`, and the files are `tree`."""
-    metadata = {
-        "HEAD": "ref: refs/heads/main\n",
-        "refs/heads/main": f"{commit}\n",
-        "config": _CONFIG,
-        "info/attributes": f"{ONLY_LINE_ENDINGS}\n",
-    }
+    content = content_of(checkpoint, tree)
+    submodules = dict(content.nested())
     with checkpoint.scratch() as scratch, (scratch / "clone.tar").open("w+b") as stream:
-        if tree != commit:
-            checkpoint.pack(tree, commit, scratch)
         with tarfile.open(fileobj=stream, mode="w") as archive:
-            add_files(archive, {f".git/{name}": text.encode() for name, text in metadata.items()})
-            with History(checkpoint, commit).archive() as history:
-                for member in history:
-                    content = history.extractfile(member)
-                    member.name = f".git/{member.name}"
-                    archive.addfile(member, content)
-            for pack in scratch.glob("pack-*"):
-                archive.add(pack, f".git/objects/pack/{pack.name}")
+            _add_repository(archive, ".git", content, commit)
+            for path, submodule in submodules.items():
+                _add_repository(archive, f"{path}/.git", submodule, submodule.revision)
+            # For freeze.sh, which keeps what set-up generates in them.
+            listing = os.fsencode("".join(f"{path}\0" for path in submodules))
+            add_files(archive, {".git/submodule-paths": listing})
+        checkouts = "\n".join(
+            f"git -C {shlex.quote(path)} read-tree -u --reset HEAD" for path in submodules
+        )
         shell.script(
             f"""set -e
             mkdir -p {WORKSPACE} && cd {WORKSPACE}
             chmod -R u+rwX . 2>/dev/null || :
             rm -rf -- * .[!.]* ..?*
             tar -x -m --no-same-owner -f -
-            git read-tree -u --reset {tree}""",
+            git read-tree -u --reset {tree}
+            {checkouts}""",
             stdin=stream,
         )
+    return content
 
 
 def add_files(archive: tarfile.TarFile, files: Mapping[str, bytes]) -> None:
@@ -58,3 +66,35 @@ def add_files(archive: tarfile.TarFile, files: Mapping[str, bytes]) -> None:
         member = tarfile.TarInfo(name)
         member.size = len(data)
         archive.addfile(member, io.BytesIO(data))
+
+
+def _add_repository(archive: tarfile.TarFile, git_dir: str, content: Content, commit: str) -> None:
+    rules = "".join(f"{_pattern(path)} filter=large\n" for path in content.lfs)
+    metadata = {
+        "HEAD": b"ref: refs/heads/main\n",
+        "refs/heads/main": f"{commit}\n".encode(),
+        "config": (_CONFIG + (_LFS_CONFIG if content.lfs else "")).encode(),
+        "info/attributes": os.fsencode(_ONLY_LINE_ENDINGS + rules),
+    }
+    if content.lfs:
+        metadata["large/filter.sh"] = files("sandbox").joinpath("lfs_filter.sh").read_bytes()
+    for large in {large.oid: large for large in content.lfs.values()}.values():
+        metadata[f"large/{large.oid}.pointer"] = large.pointer
+        archive.add(large.file, f"{git_dir}/large/{large.oid}")
+    add_files(archive, {f"{git_dir}/{name}": data for name, data in metadata.items()})
+    with History(content.checkpoint, commit).archive() as history:
+        for member in history:
+            data = history.extractfile(member)
+            member.name = f"{git_dir}/{member.name}"
+            archive.addfile(member, data)
+    if content.revision != commit:
+        with content.checkpoint.scratch() as scratch:
+            content.checkpoint.pack(content.revision, commit, scratch)
+            for pack in scratch.glob("pack-*"):
+                archive.add(pack, f"{git_dir}/objects/pack/{pack.name}")
+
+
+def _pattern(path: str) -> str:
+    """A pattern for .gitattributes that matches this path alone."""
+    glob = re.sub(r"[\\*?\[]", r"\\\g<0>", path)
+    return '"/' + re.sub(r'["\\\n]', lambda found: f"\\{ord(found[0]):03o}", glob) + '"'

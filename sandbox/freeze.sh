@@ -44,7 +44,14 @@ done >$tools/modules.list
 tar -c -C "$links" --null -T $tools/modules.list -f $tools/links.tar
 du -sk $tools/modules >$tools/modules.size
 
-git ls-files -z --others --directory | tar -c --exclude=__pycache__ --null -T - -f $tools/carried.tar
+# Git does not look into submodules, so each is asked for itself.
+in_submodule='git -C "./$1" ls-files -z --others --directory | xargs -0 -r sh -c "$0" "$1"'
+with_prefix='for path; do printf "%s/%s\0" "$0" "$path"; done'
+{
+  git ls-files -z --others --directory
+  [ ! -s .git/submodule-paths ] ||
+    xargs -0 -n 1 sh -c "$in_submodule" "$with_prefix" <.git/submodule-paths
+} | tar -c --exclude=__pycache__ --null -T - -f $tools/carried.tar
 # /workspace is emptied and not removed, since an image may declare it as a volume.
 rm -rf /workspace/* /workspace/.[!.]* /workspace/..?*
 rm -rf /tmp/* /tmp/.[!.]*

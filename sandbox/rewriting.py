@@ -4,9 +4,9 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from sandbox.checkpoint import Checkpoint, File
+from sandbox.checkpoint import SUBMODULE, Checkpoint, File
 from sandbox.git import git
 from sandbox.history import History, Span, Tag
 
@@ -31,13 +31,18 @@ def without_files(
 ) -> str | None:
     """Return a commit of `tree` whose history holds no version of the paths that `choose` picks.
 
-    `tree` is the commit's, less those paths. Authors, dates, messages and tags are kept. Returns
-    None if the copy does not end in `tree`.
+    `tree` is the commit's, less those paths, and may have a submodule at another commit. Authors,
+    dates, messages and tags are kept. Returns None if the copy does not end in `tree`.
     """
     history = History(checkpoint, commit)
     widest = history.widest()
     paths = set(choose({edit.path for edit in _edits(history, widest, "--no-renames")}))
-    if not paths:
+    moved = {
+        (change.path, change.old.sha): change.new.sha
+        for change in checkpoint.changes(commit, tree)
+        if change.old and change.new and change.new.mode == SUBMODULE
+    }
+    if not paths and not moved:
         return commit
     shown = {entry.sha for entry in checkpoint.entries(tree).values()}
     blobs = versions_of(paths, list(_edits(history, widest, "--find-renames")), shown)
@@ -45,7 +50,8 @@ def without_files(
     changes = defaultdict(list)
     for edit in _edits(history, span, "--no-renames"):
         hidden = edit.path in paths or edit.sha in blobs
-        changes[edit.commit].append(_command(edit, remove=hidden or edit.mode == _DELETED))
+        copy = replace(edit, sha=moved.get((edit.path, edit.sha), edit.sha))
+        changes[edit.commit].append(_command(copy, remove=hidden or edit.mode == _DELETED))
     copies = _copy_commits(checkpoint, span, changes)
     if checkpoint.tree_of(copies[commit]) != tree:
         return None
@@ -95,7 +101,7 @@ def _copy_commits(
     """Return the id of each commit's copy."""
     marks = {commit: mark for mark, commit in enumerate(reversed(list(span.parents)), 1)}
     stream = []
-    for commit, body in zip(marks, _read(checkpoint, marks), strict=True):
+    for commit, body in zip(marks, checkpoint.objects(marks), strict=True):
         head, _, message = body.partition(b"\n\n")
         stream.append(b"reset %b\ncommit %b\nmark :%d\n" % (_BRANCH, _BRANCH, marks[commit]))
         stream += re.findall(rb"(?m)^(?:author|committer|encoding) .*\n", head + b"\n")
@@ -114,7 +120,7 @@ def _copy_tags(
     checkpoint: Checkpoint, tags: Sequence[Tag], copies: Mapping[str, str]
 ) -> dict[str, str]:
     annotated = [tag for tag in tags if tag.sha != tag.commit]
-    bodies = _read(checkpoint, [tag.sha for tag in annotated])
+    bodies = checkpoint.objects(tag.sha for tag in annotated)
     with checkpoint.scratch() as scratch:
         for index, (tag, body) in enumerate(zip(annotated, bodies, strict=True)):
             rest = _SIGNATURE.sub(b"", body.split(b"\n", 2)[2])
@@ -125,13 +131,3 @@ def _copy_tags(
         shas = git(checkpoint.path, "hash-object", *options, stdin=files.encode()).decode().split()
     objects = {tag.name: sha for tag, sha in zip(annotated, shas, strict=True)}
     return {tag.name: objects.get(tag.name, copies[tag.commit]) for tag in tags}
-
-
-def _read(checkpoint: Checkpoint, shas: Iterable[str]) -> Iterator[bytes]:
-    wanted = "".join(f"{sha}\n" for sha in shas).encode()
-    output, at = git(checkpoint.path, "cat-file", "--batch=%(objectsize)", stdin=wanted), 0
-    while at < len(output):
-        start = output.index(b"\n", at) + 1
-        end = start + int(output[at:start])
-        yield output[start:end]
-        at = end + 1

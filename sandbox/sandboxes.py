@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from sandbox.attributes import commit_as_git_would
 from sandbox.checkpoint import Checkpoint, File
 from sandbox.clone import send_clone
+from sandbox.content import content_of
 from sandbox.errors import SetupFailed
 from sandbox.images import (
     ENVIRONMENT_LABEL,
@@ -77,7 +78,8 @@ class Sandboxes:
         inputs = [(path, entries[path].sha) for path in recipe.for_setup.inputs if path in entries]
         # A patch's set-up runs the patch's code, so its image must never serve another tree.
         patched = tree if tree and tree != checkpoint.tree_of(commit) else None
-        key = recipe.for_setup.key(_IMAGE_FORMAT, self.scope, base.id, inputs, patched)
+        content = content_of(checkpoint, tree or commit).fingerprint
+        key = recipe.for_setup.key(_IMAGE_FORMAT, self.scope, base.id, inputs, patched, *content)
         name = f"{ENVIRONMENTS}:{key}"
         with self.docker.building(name, self.cancelled):
             if not (image := self._cached(name)):

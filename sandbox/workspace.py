@@ -1,13 +1,17 @@
 """A workspace: a tree from the checkpoint, checked out in a hardened container."""
 
+import hashlib
 import os
 import posixpath
 import shlex
+from collections.abc import Mapping
+from dataclasses import replace
 
 from sandbox.attributes import commit_as_git_would
 from sandbox.channel import Channel
-from sandbox.checkpoint import Checkpoint
-from sandbox.clone import ONLY_LINE_ENDINGS, send_clone
+from sandbox.checkpoint import SUBMODULE, Checkpoint, Entry, File
+from sandbox.clone import send_clone
+from sandbox.content import Content
 from sandbox.errors import TooLarge
 from sandbox.home import HOME_ARCHIVE
 from sandbox.limits import MAX_SNAPSHOT_BYTES, MAX_SNAPSHOT_FILES, MB
@@ -46,8 +50,8 @@ esac"""
 
 _REMEMBER_FILES = f"""set -e; cd {WORKSPACE}
 rm -rf {STATE}/git; mkdir -p {STATE}/git/objects {STATE}/git/refs {STATE}/git/info
-cp -p .git/HEAD .git/index {STATE}/git
-echo '{ONLY_LINE_ENDINGS}' >{STATE}/git/info/attributes
+cp -p .git/HEAD .git/index .git/config {STATE}/git
+cp .git/info/attributes {STATE}/git/info
 printf '%s\\n' {shlex.join(CACHES)} >.git/info/exclude
 git ls-files -z --others --exclude-standard --directory"""
 
@@ -65,13 +69,14 @@ class Workspace(Shell):
         self._checkpoint = checkpoint
         self._commit = commit
         self._tree = ""
+        self._content = Content(checkpoint, commit)
         # The recipe's `prepare` step that failed on the loaded tree, if one did.
         self.failed_preparation: Result | None = None
 
     def load(self, tree: str) -> None:
         """Make the files those of `tree`, with what set-up generated and nothing else."""
         self._tree = tree
-        send_clone(self, self._checkpoint, self._commit, tree)
+        self._content = send_clone(self, self._checkpoint, self._commit, tree)
         # A generated file must not bring back a package that the tree has removed.
         skipped = shlex.join(f"--exclude={path}" for path in self._removed_directories())
         self.script(f"set -- {skipped}\n{_RESTORE_SETUP_OUTPUT}")
@@ -95,14 +100,36 @@ class Workspace(Shell):
         # A new file that .gitignore hides counts once it is added to the clone by force.
         forced = self._list(f"git diff --cached -z --name-only --no-renames {self._tree} || :")
         touched += [path for path in forced if path not in tracked]
-        paths = worth_keeping(touched, tracked) if touched else []
+        paths = (
+            worth_keeping(self._outside_submodules(touched, tracked), tracked) if touched else []
+        )
         if len(paths) > MAX_SNAPSHOT_FILES:
             raise TooLarge(f"{len(paths):,} files changed; the limit is {MAX_SNAPSHOT_FILES:,}.")
         if not paths:
             return self._checkpoint.tree_of(self._tree)
         listing = os.fsencode("".join(f"{path}\0" for path in paths))
         archive = self.script(_SEND_FILES, stdin=listing, limit=MAX_SNAPSHOT_BYTES)
-        return commit_as_git_would(self._checkpoint, self._tree, read_archive(archive, paths))
+        files = self._as_pointers(read_archive(archive, paths))
+        return commit_as_git_would(self._checkpoint, self._tree, files)
+
+    def _outside_submodules(self, paths: list[str], tracked: Mapping[str, Entry]) -> list[str]:
+        """A submodule can be removed, but what is done inside one is no part of a change."""
+        submodules = [path for path, entry in tracked.items() if entry.mode == SUBMODULE]
+        if not submodules:
+            return paths
+        present = self._list(
+            f'for path in {shlex.join(submodules)}; do [ -L "$path" ] || [ ! -d "$path" ] || '
+            "printf '%s/\\0' \"$path\"; done"
+        )
+        return [path for path in paths if not f"{path}/".startswith(tuple(present))]
+
+    def _as_pointers(self, files: dict[str, File | None]) -> dict[str, File | None]:
+        """Git LFS content stays a pointer, even if it was moved or copied."""
+        pointers = {large.oid: large.pointer for large in self._content.lfs.values()}
+        for path, file in files.items() if pointers else ():
+            if file and (pointer := pointers.get(hashlib.sha256(file.data).hexdigest())):
+                files[path] = replace(file, data=pointer)
+        return files
 
     def _removed_directories(self) -> list[str]:
         """Return the outermost directories that the commit has and the tree lacks."""

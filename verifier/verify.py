@@ -164,5 +164,6 @@ def _with_screening(seen: Observations, screening: Screening, installs: bool) ->
         not_installed=[] if installs else screening.needs_install,
         changed_rules=screening.changed_rules,
         not_fetched=screening.not_fetched,
+        not_set_up=[] if installs else [*map(printable, screening.moved_submodules)],
         changed_not_fetched=sorted(changed.intersection(screening.not_fetched)),
     )

@@ -9,8 +9,10 @@ from app.github.errors import GitHubRefused
 from app.github_host.base_branch import in_history
 from app.github_host.preflight import Preflight
 from app.github_host.publisher import Publisher
+from app.github_host.sources import GitHubSources
 from app.github_host.status import StatusComment, page_of
 from app.runs.host import Records
+from app.runs.missing_content import missing_content
 from app.runs.run import Place, Run
 from app.runs.setup_stage import POLICY_DOCUMENT
 from app.services.mirrors import Mirrors
@@ -46,6 +48,7 @@ class GitHubHost:
         self._registration = registration
         self._mirrors = mirrors
         self._records = records
+        self._cancelled = cancelled
         self._repository = registration.repository(place)
         self._checkpoint = mirrors.open(place.repository_id, cancelled)
         self._preflight = Preflight(database, mirrors, policies, self._repository, self._checkpoint)
@@ -59,7 +62,11 @@ class GitHubHost:
             self._status.show(run)
 
     def prepare(self, run: Run) -> Run:
-        return self._preflight.pin(run)
+        run = self._preflight.pin(run)
+        if run.ending:
+            return run
+        self._checkpoint.sources = self._sources(self._checkpoint, run)  # the base may have moved
+        return run.but(missing=missing_content(self._checkpoint, run.base_commit))
 
     def checkpoint(self, run: Run) -> Checkpoint:
         head = [run.pull.head_commit] if run.pull else []
@@ -69,6 +76,7 @@ class GitHubHost:
             seconds = _FETCH_AFTER_CANCEL_SECONDS if cancelled else None
             checkpoint = mirrors.open(run.place.repository_id, seconds=seconds)
         mirrors.fetch(checkpoint, self._repository, run.base_commit, *head)
+        checkpoint.sources = checkpoint.sources or self._sources(checkpoint, run)
         return checkpoint
 
     def show_plan(self, run: Run) -> None:
@@ -103,6 +111,9 @@ class GitHubHost:
             self._comment(run, key, "setup_outcome", file=file, spent=spent)
             return
         self._comment(run, key, "outcome", evidence=evidence, patch=patch, spent=spent)
+
+    def _sources(self, checkpoint: Checkpoint, run: Run) -> GitHubSources:
+        return GitHubSources(checkpoint, self._registration, run, self._cancelled)
 
     def _holds_no_secret(self, run: Run, evidence: Evidence | None) -> bool:
         """Whether the patch is safe to post. Unfinished work has no evidence, so scan it here."""

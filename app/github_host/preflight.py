@@ -14,7 +14,6 @@ from app.github_host.base_branch import dropped_commit, why_outdated
 from app.policy import read_policy
 from app.runs.host import patch_name
 from app.runs.memory import relevant
-from app.runs.missing_content import missing_content
 from app.runs.run import Carried, PullRequest, Run
 from app.services.mirrors import Mirrors
 from app.services.policies import Policies
@@ -77,7 +76,6 @@ class Preflight:
             run = self._carry(run, run.carried)
         if run.ending:
             return run
-        run = run.but(missing=missing_content(self.checkpoint, run.base_commit))
         return self._with_task(run) if run.kind == "fix" and not run.carried else run
 
     def _head_of(self, branch: str) -> str | None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from app.local.cache import cache_directory
+from app.local.clone_sources import CloneSources
 from app.local.exits import CommandError
 from app.local.input_files import load_config
 from app.local.terminal import say
@@ -85,6 +86,7 @@ def open_repository(directory: Path) -> LocalRepository:
     head = checkpoint.fetch(root, head)
     checkpoint.deepen(root, head)
     checkpoint.fetch_tags(root)
+    checkpoint.sources = CloneSources(checkpoint, head, root, storage)
     return LocalRepository(root, subdirectory, checkpoint, head, scope_of(root))
 
 

@@ -62,14 +62,15 @@ def test_an_unusual_repository(stage):
         **HANDBOOK,
         "vendor/lib": ("160000", "1" * 40),
         ".gitattributes": "*.psd filter=lfs diff=lfs merge=lfs -text\n",
+        "a.psd": f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64}\nsize 9\n",
     }
     project = stage.project(files, default_branch="release/c#+1@x", drafts=False)
     issue = project.open_issue("Say more in the README", None, by="leaver")
     stage.hub.delete_user("leaver")
 
     shown = project.say(issue, "/agent plan")[-1]
-    assert "Submodules are not fetched, so these are empty: `vendor/lib`." in shown
-    assert "Git LFS content is not fetched, so those files are only pointers." in shown
+    assert "These submodules could not be fetched, and are empty: `vendor/lib`." in shown
+    assert "These Git LFS files could not be fetched, and are only pointers: `a.psd`." in shown
 
     project.rename("acme/renamed")
     assert project.say(issue, "/agent approve")[-1].startswith(

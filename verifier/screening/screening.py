@@ -2,8 +2,8 @@
 
 from functools import cached_property
 
-from sandbox.attributes import lfs_pointers
-from sandbox.checkpoint import SUBMODULE, Checkpoint
+from sandbox.checkpoint import Checkpoint
+from sandbox.content import Content, content_of
 from verifier.evidence.document import Finding, PatchWarning, Risk
 from verifier.languages.file_kinds import is_workflow
 from verifier.patch.diff import read_diff
@@ -27,7 +27,8 @@ class Screening:
         ours: bool = True,
     ) -> None:
         """`ours` says whether our own agent wrote the patch."""
-        self.diff = read_diff(checkpoint, checkpoint.tree_of(base), tree)
+        self._base = checkpoint.tree_of(base)
+        self.diff = read_diff(checkpoint, self._base, tree)
         self._checkpoint, self._tree, self._policy, self._ours = checkpoint, tree, policy, ours
 
     @cached_property
@@ -51,10 +52,19 @@ class Screening:
 
     @cached_property
     def not_fetched(self) -> list[str]:
-        """The tree's submodules and Git LFS files, whose content no container has."""
+        """The submodules and Git LFS files whose content the tree's containers lack, or the base's.
+
+        A test that fails only where the content is there says nothing about the patch.
+        """
         entries = self._checkpoint.entries(self._tree)
-        submodules = [path for path, entry in entries.items() if entry.mode == SUBMODULE]
-        return [*map(printable, submodules + lfs_pointers(self._checkpoint, self._tree))]
+        before = [path for path in self._base_content.missing if path in entries]
+        return [*map(printable, dict.fromkeys(self._content.missing + before))]
+
+    @cached_property
+    def moved_submodules(self) -> list[str]:
+        """The submodules that the patch changes, and that the containers get."""
+        fetched = self._content.submodules.keys() - self._base_content.missing
+        return [path for path in self.diff.paths if path in fetched]
 
     @cached_property
     def risk(self) -> Risk:
@@ -67,4 +77,14 @@ class Screening:
         A person must allow that. Nothing is installed for a patch that a guard rejects.
         """
         manifests = changes_dependencies(self.diff)
-        return manifests if manifests and not self.guards else []
+        if not manifests or self.guards:
+            return []
+        return [path for path in manifests if path not in self.moved_submodules]
+
+    @cached_property
+    def _content(self) -> Content:
+        return content_of(self._checkpoint, self._tree)
+
+    @cached_property
+    def _base_content(self) -> Content:
+        return content_of(self._checkpoint, self._base)

@@ -139,9 +139,11 @@ class Observations:
     # The workflows, and the policy file, that somebody else's patch changes.
     changed_rules: Sequence[str] = ()
 
-    # The tree's submodules and Git LFS files, and those among them that the patch changes.
+    # The submodules and Git LFS files that could not be had, and those that the patch changes.
     not_fetched: Sequence[str] = ()
     changed_not_fetched: Sequence[str] = ()
+    # The submodules that the checks saw at a new commit, and set-up at the old one.
+    not_set_up: Sequence[str] = ()
     # Why generated code is as set-up left it, and the changed files that only a generator may read.
     stale_generation: str | None = None
     not_generated: Sequence[str] = ()

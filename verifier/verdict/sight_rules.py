@@ -57,7 +57,7 @@ def changed_content_is_not_fetched(seen: Observations) -> str | None:
         return None
     return (
         f"No check has seen the change to {some(seen.changed_not_fetched, 3)}: "
-        "submodules and Git LFS files are not fetched."
+        "that submodule or Git LFS content could not be fetched."
     )
 
 
@@ -77,8 +77,8 @@ def a_failure_may_be_ours(seen: Observations) -> str | None:
     lacking = [path.rpartition("/")[2] for path in seen.not_fetched[:1000]] + ["git-lfs"]
     if seen.not_fetched and failing and all(_mentions(t.message, lacking) for t in failing):
         return (
-            f"{failing[0].id} fails for want of a submodule or a Git LFS file, which are not "
-            f"fetched: {gist(failing[0])}"
+            f"{failing[0].id} fails for want of a submodule or a Git LFS file, which could not "
+            f"be fetched: {gist(failing[0])}"
         )
     error = tests and tests.patch.generation_error
     if error and blames_the_sandbox(error):
@@ -97,7 +97,12 @@ def not_checked(seen: Observations) -> list[str]:
     if seen.not_fetched:
         notes.append(
             f"Whatever needs {some(seen.not_fetched, 5)}: "
-            "submodules and Git LFS files are not fetched."
+            "that submodule or Git LFS content could not be fetched."
+        )
+    if seen.not_set_up:
+        notes.append(
+            f"Anything that set-up builds or installs from {some(seen.not_set_up, 5)}: "
+            "set-up ran with the base's version."
         )
     if seen.stale_generation:
         notes.append(f"Generated code is as set-up left it, because {seen.stale_generation}")

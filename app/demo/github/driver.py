@@ -1,5 +1,6 @@
 """What the demo's user does and sees in a repository. Actions send the webhooks GitHub would."""
 
+import hashlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
@@ -84,6 +85,13 @@ class HostedRepository:
         """Return the newest check run of each name, which is what a pull request's page shows."""
         with self._github.lock:
             return deepcopy(self._repo.shown_checks(self._sha(ref)))
+
+    def store_lfs(self, data: bytes) -> str:
+        """Upload a file to Git LFS, and return the pointer to commit."""
+        oid = hashlib.sha256(data).hexdigest()
+        with self._github.lock:
+            self._repo.lfs[oid] = data
+        return f"version https://git-lfs.github.com/spec/v1\noid sha256:{oid}\nsize {len(data)}\n"
 
     def branches(self) -> dict[str, str]:
         with self._github.lock:

@@ -24,7 +24,7 @@ from app.demo.github import (
 )
 from app.demo.github.calls import Answer, Call, Operation
 from app.demo.github.git import GitFailed
-from app.demo.github.state import GitHubState, Refusal, Token, not_found
+from app.demo.github.state import GitHubState, Refusal, Repo, Token, not_found
 from app.demo.github.webhooks import Webhooks
 
 API_PREFIX = "/api/v3"
@@ -61,6 +61,8 @@ class Server:
         routes += [
             self._route("GET", "/{owner}/{repo}/info/refs", self._git),
             self._route("POST", "/{owner}/{repo}/git-upload-pack", self._git),
+            self._route("POST", "/{owner}/{repo}/info/lfs/objects/batch", self._lfs_batch),
+            self._route("GET", "/{owner}/{repo}/info/lfs/objects/{oid}", self._lfs_object),
             self._route("GET POST PUT PATCH DELETE", "/{rest:path}", _unknown),
         ]
         return Starlette(routes=routes)
@@ -115,8 +117,8 @@ class Server:
         with self._github.lock:
             return page(self._github, request, body)
 
-    def _git(self, request: Request, body: bytes) -> Response:
-        """Serve git's smart HTTP protocol, for fetching only."""
+    def _readable(self, request: Request) -> Repo:
+        """The repository that a request of git's names, if its sender may read it."""
         github, names = self._github, request.path_params
         with github.lock:
             repo = github.names.get(
@@ -131,6 +133,27 @@ class Server:
                 raise Refusal(401, "Authentication required", headers=challenge)
         if not repo:
             raise not_found()
+        return repo
+
+    def _lfs_batch(self, request: Request, body: bytes) -> Response:
+        repo, objects = self._readable(request), json.loads(body)["objects"]
+        for each in objects:
+            address = f"{self._github.url}/{repo.full_name}/info/lfs/objects/{each['oid']}"
+            header = {"Authorization": request.headers.get("authorization", "")}
+            if each["oid"] in repo.lfs:
+                each["actions"] = {"download": {"href": address, "header": header}}
+            else:
+                each["error"] = {"code": 404, "message": "Object does not exist on the server"}
+        return Response(json.dumps({"objects": objects}), media_type="application/vnd.git-lfs+json")
+
+    def _lfs_object(self, request: Request, _body: bytes) -> Response:
+        if (data := self._readable(request).lfs.get(request.path_params["oid"])) is None:
+            raise not_found()
+        return Response(data)
+
+    def _git(self, request: Request, body: bytes) -> Response:
+        """Serve git's smart HTTP protocol, for fetching only."""
+        repo = self._readable(request)
         protocol = request.headers.get("git-protocol", "")
         upload_pack = partial(repo.git.run, "upload-pack", "--stateless-rpc", protocol=protocol)
         if request.method == "GET":

@@ -174,6 +174,7 @@ class Repo:
     archived: bool = False
     size_kb: int = 0
     branches: dict[str, str] = field(default_factory=dict)
+    lfs: dict[str, bytes] = field(default_factory=dict)
     signed: set[str] = field(default_factory=set)
     rules: list[Rule] = field(default_factory=list)
     label_colours: dict[str, str] = field(default_factory=dict)

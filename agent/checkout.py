@@ -1,7 +1,7 @@
 """The repository that the agent works on, as the app hands it over."""
 
 import posixpath
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
@@ -19,6 +19,8 @@ class Checkout:
     start_tree: str | None = None  # a revision starts from the PR's head, all else from the base
     test_command: str | None = None
     workdir: str = ""  # where the workspace's shell starts, from the repository's root
+    # In a repository of several projects, the command that tests each one.
+    suites: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "workdir", posixpath.normpath(f"/{self.workdir}").lstrip("/"))

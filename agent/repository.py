@@ -20,6 +20,7 @@ from sandbox.rewriting import without_files
 MAX_DOCUMENT_BYTES = 200_000
 MAX_INSTRUCTIONS = 20_000
 MAX_SKILLS = 40
+MAX_SUITES = 30
 _FRONT_MATTER = re.compile(r"\A---\n(.*?)\n---(?:\n|\Z)", re.DOTALL)
 _NOT_OURS = re.compile(r"(^|/)(node_modules|vendor|third_party|fixtures|testdata)/")
 
@@ -162,6 +163,7 @@ class Repository:
         return {
             "workdir": self.checkout.workdir,
             "test_command": self.checkout.test_command,
+            "suites": self.checkout.suites[:MAX_SUITES],
             "secrets": list(self.secrets_in(self.start_tree))[:10],
             "instructions": instructions,
             "skills": self.skills,

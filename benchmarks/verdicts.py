@@ -21,7 +21,7 @@ from benchmarks.corpus.materialize import materialize
 from sandbox.checkpoint import Checkpoint
 from sandbox.sandboxes import Sandboxes, local_sandboxes
 from verifier.policy import ChecksPolicy, EnvironmentPolicy, VerifierPolicy
-from verifier.projects.resolve import resolve_project
+from verifier.projects.resolve import resolve_projects
 from verifier.verify import Verifier
 
 CORPUS = Path(__file__).with_name("corpus")
@@ -72,8 +72,8 @@ def judge_case(
         environment=EnvironmentPolicy(packages=case["test_deps"]),
         checks=ChecksPolicy(test="tape 'test/**/*.js'" if npm else None),
     )
-    project = resolve_project(checkpoint, commit, policy)
-    verifier = Verifier(sandboxes, checkpoint, commit, policy, project)
+    projects = resolve_projects(checkpoint, commit, policy)
+    verifier = Verifier(sandboxes, checkpoint, commit, policy, projects)
     environment = verifier.executor().environment
     verifier.baseline()
     for kind, verdicts in expected.items():
@@ -82,13 +82,13 @@ def judge_case(
         apart = sum(evidence.phases.get(name, 0) for name in ("lint", "typecheck", "build"))
         started = time.monotonic()
         with sandboxes.workspace(environment, checkpoint, commit, tree) as workspace:
-            status = workspace.run(project.test_command or "false", timeout=900).exit_code
+            status = workspace.run(projects[0].test_command or "false", timeout=900).exit_code
         bare = time.monotonic() - started
         group = "npm" if npm else "further" if kind in (k[0] for k in extra) else "corpus"
         seconds = evidence.seconds - apart
         yield Row(case["id"], kind, group, verdicts, evidence.verdict, not status, seconds, bare)
         if kind == "upstream":
-            detected = resolve_project(checkpoint, commit, VerifierPolicy())
+            detected = resolve_projects(checkpoint, commit, VerifierPolicy())
             found = Verifier(sandboxes, checkpoint, commit, VerifierPolicy(), detected)
             verdict = found.verify(tree, pin_hunks=False).verdict
             yield Row(case["id"], "upstream, no policy", "detected", verdicts, verdict, False, 0, 0)

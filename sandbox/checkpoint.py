@@ -14,6 +14,7 @@ import zlib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
 from types import MappingProxyType
@@ -146,6 +147,10 @@ class Checkpoint:
 
     def tree_of(self, revision: str) -> str:
         return self._id("rev-parse", "--verify", "--end-of-options", f"{revision}^{{tree}}")
+
+    def committed_at(self, commit: str) -> datetime:
+        seconds = self._id("log", "-1", "--format=%ct", commit, "--")
+        return datetime.fromtimestamp(min(int(seconds or 0), int(time.time())), UTC)
 
     def has(self, tree: str) -> bool:
         try:

@@ -4,6 +4,7 @@ import hashlib
 import json
 import posixpath
 import re
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -15,6 +16,11 @@ RUNTIMES = "/opt/runtimes"
 NAMED_SERVICES = {"postgres": 5432, "redis": 6379, "mysql": 3306}
 
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+
+
+def in_folder(path: str, step: str) -> str:
+    """A step that runs in a folder of the repository, wherever it is started."""
+    return f"cd {shlex.quote(posixpath.normpath(posixpath.join(WORKSPACE, path)))} && {{ {step}\n}}"
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,11 @@
 
 import json
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from datetime import UTC, datetime
+from functools import cached_property, partial
+from threading import Lock
 
 from sandbox.checkpoint import Checkpoint
 from sandbox.errors import SetupFailed
@@ -12,25 +15,29 @@ from sandbox.sandboxes import Sandboxes
 from verifier.checks.baseline import Base, Baselines
 from verifier.checks.calibration import Baseline
 from verifier.checks.executor import CheckExecutor
-from verifier.checks.four_trees.untested import find_untested
+from verifier.checks.four_trees.untested import find_untested_in_all
 from verifier.checks.observe import Observer, Stopwatch
+from verifier.checks.remedies import date_for
 from verifier.checks.sight import Sight, unparsed
+from verifier.checks.watch import Patience
 from verifier.evidence.document import Evidence, Hunk, Lines
 from verifier.languages.file_kinds import is_docs
+from verifier.languages.registry import DETECTORS
 from verifier.patch.paths import printable
 from verifier.policy import VerifierPolicy
 from verifier.projects.project import Project
-from verifier.projects.resolve import resolve_project
+from verifier.projects.resolve import resolve_projects
+from verifier.projects.scope import Scope, scopes
 from verifier.screening.dependencies import stale_locks
 from verifier.screening.screening import Screening
 from verifier.verdict import sight_rules
 from verifier.verdict.conclusion import conclude
-from verifier.verdict.observations import Observations, ObservedTests, SetupFailure
+from verifier.verdict.observations import Observations, SetupFailure
 from verifier.verdict.table import is_final
 
 
 class Verifier:
-    """Judges any tree against one base commit, under the base's policy and project.
+    """Judges any tree against one base commit, under the base's policy and projects.
 
     Threads may share one. An outage or a cancellation is raised, and never becomes a verdict.
     """
@@ -41,27 +48,38 @@ class Verifier:
         checkpoint: Checkpoint,
         base_commit: str,
         policy: VerifierPolicy,
-        project: Project,
+        projects: Sequence[Project],
         baselines: Baselines | None = None,
         progress: Callable[[str], None] = lambda _: None,
     ) -> None:
         self._sandboxes, self._checkpoint, self._commit = sandboxes, checkpoint, base_commit
-        self._policy, self._project, self._progress = policy, project, progress
-        self._base = Base(lambda: self._set_up(None), baselines, progress)
+        self._policy, self._projects, self._progress = policy, projects, progress
+        self._baselines = baselines
+        self._bases: dict[str | None, Base] = {}
+        self._lock = Lock()
 
-    def baseline(self) -> Baseline:
-        """The base's test results."""
-        return self._base.tests()
+    def projects(self) -> list[Project]:
+        """The projects, each with whatever its tests have been seen to need."""
+        return [self._base(project).remedy.applied(project) for project in self._projects]
 
-    def executor(self, installing: str | None = None) -> CheckExecutor:
-        """Runs the base's checks on any tree. Raises SetupFailed.
+    def baseline(
+        self, project: Project | None = None, patience: Patience | None = None
+    ) -> Baseline:
+        """The base's test results for a project, by default the first."""
+        return self._base(project).tests(patience)
+
+    def executor(
+        self, installing: str | None = None, project: Project | None = None
+    ) -> CheckExecutor:
+        """Runs a project's checks, as the base has them, on any tree. Raises SetupFailed.
 
         `installing` is a tree whose dependencies to use. That runs its code with network.
         """
-        executor = self._base.executor()
+        base = self._base(project)
+        executor = base.executor()
         if installing:
-            executor = replace(self._set_up(installing), generation=executor.generation)
-        return self._base.calibrated(executor)
+            executor = replace(self._installed(base, installing), generation=executor.generation)
+        return base.calibrated(executor)
 
     def verify(
         self,
@@ -80,43 +98,55 @@ class Verifier:
         tree = self._checkpoint.tree_of(tree)
         screening = Screening(self._checkpoint, self._commit, tree, self._policy, ours=ours)
         diff, risk, guards = screening.diff, screening.risk, screening.guards
-        seen, executor = Observations(risk.level, bool(diff.files), guards), None
+        seen = Observations(risk.level, bool(diff.files), guards)
         installs = new_setup and bool(screening.needs_install)
+        chosen, left_out = scopes(self._projects, diff.paths)
+        observers: list[Observer] = []
         if not guards and risk.level != "low":
-            with stopwatch.timing("setup"):
-                executor, failure = self._try_to_set_up(tree if installs else None)
-            seen = _with_screening(replace(seen, setup_failure=failure), screening, installs)
-        if executor:
-            observer = Observer(self._base, executor, tree, diff, stopwatch, self._progress)
-            seen, executor = observer.observe(seen), self._base.calibrated(executor)
+            seen = _with_screening(seen, screening, installs)
+            seen = replace(seen, left_out=[project.name or "" for project in left_out])
+            for scope in chosen:
+                seen, observer = self._observe(seen, scope, screening, tree, installs, stopwatch)
+                observers += [observer] if observer else []
+        executors = {o.scope.project.name: o.base.calibrated(o.executor) for o in observers}
+        if executors:
             with stopwatch.timing("sight"):
-                seen = Sight(executor, tree, diff).observe(seen, screening.suspects)
-        elif seen.setup_failure:
+                seen = Sight(executors, tree, diff).observe(seen, screening.suspects)
+        elif seen.setup_failures:
             seen = replace(seen, unparsed=[unparsed(suspect) for suspect in screening.suspects])
         found = conclude(seen)
 
         hunks: list[Hunk] = []
         unexecuted: list[Lines] | None = []
-        if executor and found.tests and pin_hunks and not is_final(found.verdict):
-            [tests] = [check for check in seen.checks if isinstance(check, ObservedTests)]
+        if found.tests and pin_hunks and not is_final(found.verdict):
             with stopwatch.timing("hunks"):
-                hunks, unexecuted = find_untested(executor, tree, diff, tests, self._progress)
+                hunks, unexecuted = find_untested_in_all(
+                    executors, tree, diff, seen, self._progress
+                )
         untraced = ["Which of the changed lines the tests run."] if unexecuted is None else []
 
-        environment = executor.environment if executor else None
+        environments = [executor.environment for executor in executors.values()]
+        steps = dict.fromkeys(each.recipe.setup for each in environments)
+        ran = {name: executor.project for name, executor in executors.items()}
+        described = (
+            [ran.get(s.project.name, s.project) for s in chosen]
+            if seen.checks or seen.setup_failures
+            else []
+        )
+        locks = {lock: None for scope in chosen for lock in scope.project.lock_files}
         return Evidence(
             verdict=found.verdict,
             reasons=found.reasons,
             base_commit=self._commit,
             tree=tree,
-            image=environment.image if environment else None,
+            image=environments[0].image if environments else None,
             risk=risk,
             files=diff.changed_files(planned_files),
             guards=[*guards, *sight_rules.syntax_findings(seen)],
             warnings=[
                 *sight_rules.warnings(seen),
                 *screening.collisions,
-                *stale_locks(diff, self._project.lock_files),
+                *stale_locks(diff, locks),
             ],
             checks=found.checks,
             tests=found.tests,
@@ -126,35 +156,100 @@ class Verifier:
             seconds=round(time.monotonic() - started, 2),
             phases=stopwatch.seconds,
             policy=json.loads(without_logins(self._policy_json())),
-            base_image=environment.base_image if environment else None,
-            setup=[without_logins(s) for s in environment.recipe.setup] if environment else [],
-            new_setup=installs and environment is not None,
+            base_image=environments[0].base_image if environments else None,
+            setup=[without_logins(step) for setup in steps for step in setup],
+            new_setup=installs and bool(environments),
+            runtimes=_versions(executors.values()),
+            facts=[fact for project in described for fact in project.facts],
         )
 
-    def _try_to_set_up(
-        self, installing: str | None
-    ) -> tuple[CheckExecutor, None] | tuple[None, SetupFailure]:
-        base = None
+    def _observe(
+        self,
+        seen: Observations,
+        scope: Scope,
+        screening: Screening,
+        tree: str,
+        installs: bool,
+        stopwatch: Stopwatch,
+    ) -> tuple[Observations, Observer | None]:
+        """Adds one project's checks to `seen`, or else why it could not be set up."""
+        project, of_patch = scope.project, False
+        if project.name:
+            self._progress(f"Checking {project.name}.")
+        base = self._base(project)
+        installs = installs and not scope.foreign.issuperset(screening.needs_install)
+        files = tuple(file for file in screening.diff.files if file.path not in scope.foreign)
+        diff = replace(screening.diff, files=files)
         try:
-            base = self.executor()
-            return self.executor(installing), None
+            with stopwatch.timing("setup"):
+                base.executor()
+            # The base's tests come first, since they may show that another set-up is needed.
+            if project.test_command:
+                with stopwatch.timing("baseline"):
+                    base.tests()
+            # Old packages may lack a version that the patch asks for, which is not its fault.
+            of_patch = installs and not base.remedy.as_of
+            with stopwatch.timing("setup"):
+                executor = self.executor(tree if installs else None, project)
+            of_patch = False
+            observer = Observer(base, executor, tree, diff, scope, stopwatch, self._progress)
+            return observer.observe(seen), observer
         except SetupFailed as error:
             message, log = without_logins(str(error)), without_logins(error.log)
-            return None, SetupFailure(message, log, base is not None, self._project.commands)
+            failure = SetupFailure(
+                message, log, of_patch, project.commands, project.name, scope.required
+            )
+            return replace(seen, setup_failures=[*seen.setup_failures, failure]), None
 
-    def _set_up(self, installing: str | None) -> CheckExecutor:
-        checkpoint, commit, project = self._checkpoint, self._commit, self._project
-        recipe = project.recipe
-        if installing:
-            recipe = resolve_project(checkpoint, installing, self._policy).relocking_recipe
-        environment = self._sandboxes.environment(checkpoint, commit, recipe, installing)
-        checks = self._policy.checks
-        return CheckExecutor(self._sandboxes, environment, checkpoint, commit, project, checks)
+    def _base(self, project: Project | None) -> Base:
+        project = project or self._projects[0]
+        with self._lock:
+            if project.name not in self._bases:
+                date = date_for(project, self._committed_at, datetime.now(UTC))
+                set_up = partial(self._set_up, installing=None)
+                self._bases[project.name] = Base(
+                    project, set_up, date, self._baselines, self._progress
+                )
+            return self._bases[project.name]
+
+    @cached_property
+    def _committed_at(self) -> datetime:
+        return self._checkpoint.committed_at(self._commit)
+
+    def _installed(self, base: Base, tree: str) -> CheckExecutor:
+        """The base's project with the tree's own install. How it is checked stays the base's."""
+        project = base.executor().project
+        same = (
+            base.remedy.applied(other).relocking_recipe
+            for other in resolve_projects(self._checkpoint, tree, self._policy)
+            if (other.path, other.languages[:1]) == (project.path, project.languages[:1])
+        )
+        own = project.recipe
+        recipe = replace(
+            next(same, project.relocking_recipe), services=own.services, run_env=own.run_env
+        )
+        return replace(self._set_up(replace(project, recipe=recipe), tree), project=project)
+
+    def _set_up(self, project: Project, installing: str | None) -> CheckExecutor:
+        checkpoint, commit = self._checkpoint, self._commit
+        environment = self._sandboxes.environment(checkpoint, commit, project.recipe, installing)
+        return CheckExecutor(self._sandboxes, environment, checkpoint, commit, project)
 
     def _policy_json(self) -> str:
         # The app's policy is a subclass, with sections that do not belong in the evidence.
         sections = set(VerifierPolicy.model_fields)
         return self._policy.model_dump_json(include=sections, exclude_defaults=True)
+
+
+def _versions(executors: Collection[CheckExecutor]) -> list[str]:
+    """Those of the runtimes and services that the projects use. An image may hold others."""
+    found: dict[str, None] = {}
+    for executor in executors:
+        recipe, languages = executor.environment.recipe, executor.project.languages
+        used = {each.name for each in recipe.runtimes} | {each.name for each in recipe.services}
+        used.update(DETECTORS[language].runtime.name for language in languages)
+        found |= {f"{n} {v}": None for n, v in executor.environment.versions.items() if n in used}
+    return list(found)
 
 
 def _with_screening(seen: Observations, screening: Screening, installs: bool) -> Observations:

@@ -63,14 +63,14 @@ def judge(
     ours: bool = False,
 ) -> "Evidence":
     from app.local.sandboxes import open_sandboxes, open_verifier
-    from verifier.projects.resolve import resolve_project
+    from verifier.projects.resolve import resolve_projects
     from verifier.screening.screening import Screening
 
     manifests = Screening(repository.checkpoint, base, tree, policy, ours=ours).needs_install
     new_setup = bool(manifests) and _may_install(manifests, allow_setup)
-    project = resolve_project(repository.checkpoint, base, policy)
+    projects = resolve_projects(repository.checkpoint, base, policy)
     with open_sandboxes(repository) as sandboxes:
-        verifier = open_verifier(sandboxes, repository, base, policy, project)
+        verifier = open_verifier(sandboxes, repository, base, policy, projects)
         return verifier.verify(tree, new_setup=new_setup, ours=ours)
 
 

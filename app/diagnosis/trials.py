@@ -21,7 +21,7 @@ from verifier.checks.probes import RunOptions
 from verifier.checks.watch import Patience, SuiteWatch
 from verifier.evidence.document import CHECKS
 from verifier.projects.project import Project
-from verifier.projects.resolve import resolve_project
+from verifier.projects.resolve import resolve_projects
 from verifier.verdict.cures import cure_for
 from verifier.verdict.log_text import LOG_CHARACTERS, last_words, tail
 from verifier.verify import Verifier
@@ -43,7 +43,7 @@ class Trials:
         return Repository(checkout, self.policy_with({}).tools.secret_files)
 
     def projects(self, keys: Keys) -> tuple[Project, ...]:
-        return (resolve_project(self.checkpoint, self.commit, self.policy_with(keys)),)
+        return resolve_projects(self.checkpoint, self.commit, self.policy_with(keys))
 
     def untried(self, keys: Keys) -> Trial:
         """What is detected. Nothing is run."""
@@ -69,7 +69,7 @@ class Trials:
     def _verifier(self, keys: Keys) -> tuple[Verifier, tuple[Project, ...]]:
         policy, projects, say = self.policy_with(keys), self.projects(keys), self.sandboxes.progress
         verifier = Verifier(
-            self.sandboxes, self.checkpoint, self.commit, policy, projects[0], self.baselines, say
+            self.sandboxes, self.checkpoint, self.commit, policy, projects, self.baselines, say
         )
         return verifier, projects
 
@@ -80,11 +80,11 @@ class Trials:
         if project.recipe.workdir != ".":
             self.sandboxes.progress(f"Trying the project in {project.recipe.workdir}.")
         try:
-            verifier.executor()
+            verifier.executor(project=project)
             if not project.test_command:
                 return result
             watch = SuiteWatch(Patience(stops_without_service=True), self.sandboxes.progress)
-            run = verifier.executor().run_tests(self.commit, RunOptions(watch=watch))
+            run = verifier.executor(project=project).run_tests(self.commit, RunOptions(watch=watch))
         except (SetupFailed, ContainerLost) as error:
             log = tail(self._hide(getattr(error, "log", "")), LOG_CHARACTERS)
             cure = (cure_for(last_words(log)) if log else "").strip()
@@ -99,7 +99,7 @@ class Trials:
             return check
         self.sandboxes.progress(f"Trying the {check.name} check.")
         try:
-            executor = verifier.executor()
+            executor = verifier.executor(project=project)
             run = executor.run_command(self.commit, project.commands[check.name])
         except (SetupFailed, ContainerLost):
             return check

@@ -18,7 +18,7 @@ from app.local.trace import show_entry
 from app.policy import Policy, capped, read_policy
 from app.runs.resources import Resources
 from app.runs.run import Request, Run
-from verifier.projects.resolve import resolve_project
+from verifier.projects.resolve import resolve_projects
 from verifier.verify import Verifier
 
 
@@ -76,8 +76,8 @@ class Evaluator:
             self.resources.sandboxes, scope=problem.scope, run=run.id, cancelled=Event()
         )
         checkpoint, commit, baselines = problem.checkpoint, problem.commit, self.resources.baselines
-        project = resolve_project(checkpoint, commit, run.policy)
-        verifier = Verifier(sandboxes, checkpoint, commit, run.policy, project, baselines)
+        projects = resolve_projects(checkpoint, commit, run.policy)
+        verifier = Verifier(sandboxes, checkpoint, commit, run.policy, projects, baselines)
         evidence = records.evidence(run)
         new_setup = bool(evidence and evidence.new_setup)
         records.append("run.progress", {"text": "Running the hidden tests."})

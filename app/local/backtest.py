@@ -14,7 +14,7 @@ from sandbox.errors import ContainerLost, GitError, TooLarge
 from sandbox.sandboxes import Sandboxes
 from templates.wording import duration
 from verifier.evidence.document import Evidence, Verdict
-from verifier.projects.resolve import resolve_project
+from verifier.projects.resolve import resolve_projects
 from verifier.verdict.table import GRAVEST_FIRST
 
 
@@ -78,7 +78,7 @@ def _verify(
     sandboxes: Sandboxes, repository: LocalRepository, merged: MergedCommit, policy: Policy
 ) -> Evidence:
     base, checkpoint = repository.commit(merged.parent), repository.checkpoint
-    project = resolve_project(checkpoint, base, policy)
-    verifier = open_verifier(sandboxes, repository, base, policy, project)
+    projects = resolve_projects(checkpoint, base, policy)
+    verifier = open_verifier(sandboxes, repository, base, policy, projects)
     # A maintainer merged this code, so installing it needs no leave. Pinning changes no verdict.
     return verifier.verify(repository.commit(merged.commit), new_setup=True, pin_hunks=False)

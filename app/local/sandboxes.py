@@ -1,6 +1,6 @@
 """Opens sandboxes and verifiers on the user's own machine."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -31,8 +31,12 @@ def open_sandboxes(repository: LocalRepository) -> Iterator[Sandboxes]:
 
 
 def open_verifier(
-    sandboxes: Sandboxes, repository: LocalRepository, base: str, policy: Policy, project: Project
+    sandboxes: Sandboxes,
+    repository: LocalRepository,
+    base: str,
+    policy: Policy,
+    projects: Sequence[Project],
 ) -> Verifier:
     """A verifier that remembers the base's results from one command to the next."""
     baselines = DirectoryBaselines(cache_directory() / "baselines")
-    return Verifier(sandboxes, repository.checkpoint, base, policy, project, baselines, say)
+    return Verifier(sandboxes, repository.checkpoint, base, policy, projects, baselines, say)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import wait
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from typing import NoReturn
 
 from agent.checkout import Checkout
@@ -28,13 +29,14 @@ from sandbox.errors import (
     SandboxError,
     SetupFailed,
 )
-from sandbox.recipe import Environment
+from sandbox.recipe import Environment, Recipe
 from templates import fit
 from verifier.evidence.document import Evidence
 from verifier.evidence.signing import sign
 from verifier.projects.project import Project
 from verifier.projects.relock import relocked
-from verifier.projects.resolve import resolve_project
+from verifier.projects.resolve import resolve_projects
+from verifier.projects.together import commands_from_the_root, joint_recipe
 from verifier.screening.guards import forbidden_paths
 from verifier.screening.risk import predict
 from verifier.screening.screening import Screening
@@ -51,15 +53,17 @@ class Pipeline:
         self._records = records
         self._resources = resources
         self._sandboxes = replace(resources.sandboxes, progress=self._progress)
-        self._open = ExitStack()
-        self._cached_project: Project | None = None
+        self._open, self._agents_container = ExitStack(), ExitStack()
+        self._agents_recipe: Recipe | None = None
+        self._cached_projects: tuple[Project, ...] | None = None
         self._cached_verifier: Verifier | None = None
         self._cached_agent: Agent[Planned | Finished] | None = None
 
     def close(self) -> None:
         """Stop the work in the background, and remove the run's containers."""
         self._sandboxes.cancelled.set()
-        self._open.close()
+        with self._open:
+            self._agents_container.close()
 
     def advance(self, run: Run) -> Run:
         """Do one stage. Call it again until the run is `waiting`, or its stage is "done"."""
@@ -105,7 +109,7 @@ class Pipeline:
 
     def _preflight(self, run: Run) -> Run:
         # A run that comes back from publishing gets a new base.
-        self._cached_project = self._cached_verifier = None
+        self._cached_projects = self._cached_verifier = None
         run = self._host.prepare(run)
         if run.ending:
             return run
@@ -138,7 +142,11 @@ class Pipeline:
         return run
 
     def _work(self, run: Run) -> Run:
-        self._verifier(run).baseline()
+        self._baseline(run)
+        if self._cached_agent and self._agents_recipe != self._recipe(run):
+            # The base's tests work only with another set-up, which the agent needs as well.
+            self._agents_container.close()
+            self._cached_agent = None
         agent = self._agent(run)
         agent.tell("work", _instructions(run), "work")
         if run.verdict == "rejected":
@@ -223,17 +231,21 @@ class Pipeline:
             return run
         return self._keeping_patch(rules.with_candidate(run, tree))
 
-    def _project(self, run: Run) -> Project:
+    def _projects(self, run: Run) -> tuple[Project, ...]:
         """Resolved once from the base, for the agent and the verifier alike."""
-        if self._cached_project is None:
+        if self._cached_projects is None:
             checkpoint = self._host.checkpoint(run)
-            self._cached_project = resolve_project(checkpoint, run.base_commit, run.policy)
-        return self._cached_project
+            self._cached_projects = resolve_projects(checkpoint, run.base_commit, run.policy)
+        return self._cached_projects
+
+    def _recipe(self, run: Run) -> Recipe:
+        """For the agent's container."""
+        return joint_recipe(self._verifier(run).projects())
 
     def _environment(self, run: Run) -> Environment:
-        """The project's environment, built if it is not cached."""
-        recipe = self._project(run).recipe
-        return self._sandboxes.environment(self._host.checkpoint(run), run.base_commit, recipe)
+        """The agent's environment, built if it is not cached."""
+        checkpoint = self._host.checkpoint(run)
+        return self._sandboxes.environment(checkpoint, run.base_commit, self._recipe(run))
 
     def _verifier(self, run: Run) -> Verifier:
         if self._cached_verifier is None:
@@ -242,7 +254,7 @@ class Pipeline:
                 self._host.checkpoint(run),
                 run.base_commit,
                 run.policy,
-                self._project(run),
+                self._projects(run),
                 self._resources.baselines,
                 progress=self._progress,
             )
@@ -250,8 +262,9 @@ class Pipeline:
 
     def _agent(self, run: Run) -> Agent[Planned | Finished]:
         if self._cached_agent is None:
-            checkpoint, project = self._host.checkpoint(run), self._project(run)
+            checkpoint, projects = self._host.checkpoint(run), self._projects(run)
             environment = self._environment(run)
+            self._agents_recipe = environment.recipe
             checkout = Checkout(
                 checkpoint,
                 run.base_commit,
@@ -259,8 +272,9 @@ class Pipeline:
                     environment, checkpoint, commit, tree, long_lived=True
                 ),
                 start_tree=_start_tree(run),
-                test_command=project.test_command,
-                workdir=project.recipe.workdir,
+                test_command=projects[0].test_command if len(projects) == 1 else None,
+                workdir=environment.recipe.workdir,
+                suites=commands_from_the_root(projects) if len(projects) > 1 else (),
             )
             agent = Agent(
                 FIXER,
@@ -272,7 +286,7 @@ class Pipeline:
                 cancelled=self._sandboxes.cancelled,
                 spent_today=self._resources.spent_today,
             )
-            self._cached_agent = self._open.enter_context(agent)
+            self._cached_agent = self._agents_container.enter_context(agent)
         for answer in run.answers:
             if answer.question.kind == "tool":
                 self._cached_agent.answer(answer.question.call_id, answer.allowed, answer.note)
@@ -280,8 +294,14 @@ class Pipeline:
 
     def _start_baseline(self, run: Run) -> None:
         """The base's tests run while the agent plans. The work stage waits for them."""
+        self._verifier(run)  # made here, so that two threads do not each make one
         # A failure is dropped here, since the work stage asks again and meets the same one.
-        self._open.callback(wait, [in_background(self._verifier(run).baseline)])
+        self._open.callback(wait, [in_background(partial(self._baseline, run))])
+
+    def _baseline(self, run: Run) -> None:
+        # Among several projects, it is not yet known whose tests will be needed.
+        if len(self._projects(run)) == 1:
+            self._verifier(run).baseline()
 
     def _keeping_patch(self, run: Run) -> Run:
         if run.tree and self._records.kept(patch_name(run.tree)) is None:

@@ -23,7 +23,7 @@ from sandbox.sandboxes import local_sandboxes
 from sandbox.shell import Shell
 from tests.support.model import applies
 from tests.support.world import open_world
-from verifier.projects.resolve import resolve_project
+from verifier.projects.resolve import resolve_projects
 
 CASES = Path(candidates.__file__).with_name("cases.json")
 APART = ("lint", "typecheck", "build", "hunks")
@@ -78,7 +78,7 @@ def bare_seconds(out, candidate):
     """Time the reference: one container that runs the suite once."""
     sandboxes, checkpoint = local_sandboxes(), Checkpoint(out / "checkpoint.git")
     commit = checkpoint.fetch(out / "repo", "main")
-    project = resolve_project(
+    project, *_ = resolve_projects(
         checkpoint, commit, parse_policy((out / "proofpatch.yml").read_bytes())
     )
     environment = sandboxes.environment(checkpoint, commit, project.recipe)

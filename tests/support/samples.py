@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from sandbox.checkpoint import File
 from verifier.policy import ChecksPolicy, VerifierPolicy
-from verifier.projects.resolve import resolve_project
+from verifier.projects.resolve import resolve_projects
 from verifier.verify import Verifier
 
 # A test, as its name, the call that it makes and the value that it expects.
@@ -201,9 +201,9 @@ def verifier_of(sandboxes, checkpoint, sample):
     if sample.lock:
         # A lock file names its registry, so it is made here rather than kept.
         marked = checkpoint.overlay(tree, {sample.lock: File(b"")})
-        recipe = resolve_project(checkpoint, marked, policy).relock
+        recipe = resolve_projects(checkpoint, marked, policy)[0].relock
         commit = checkpoint.commit(tree, [], "Start")
         tree = sandboxes.regenerate(checkpoint, commit, recipe, tree, [sample.lock])
     commit = checkpoint.commit(tree, [], "Start")
-    project = resolve_project(checkpoint, tree, policy)
-    return Verifier(sandboxes, checkpoint, commit, policy, project), tree
+    projects = resolve_projects(checkpoint, tree, policy)
+    return Verifier(sandboxes, checkpoint, commit, policy, projects), tree

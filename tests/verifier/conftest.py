@@ -5,7 +5,7 @@ from tests.support.repos import commit_files, edit
 from verifier.checks.baseline import DirectoryBaselines
 from verifier.patch.diff import read_diff
 from verifier.policy import VerifierPolicy
-from verifier.projects.resolve import resolve_project
+from verifier.projects.resolve import resolve_projects
 from verifier.verify import Verifier
 
 
@@ -21,7 +21,7 @@ def verify(sandboxes, checkpoint, baselines):
     def judge(project, patch, policy=None, **options):
         commit = commit_files(checkpoint, project)
         policy = VerifierPolicy.model_validate(policy or {})
-        resolved = resolve_project(checkpoint, commit, policy)
+        resolved = resolve_projects(checkpoint, commit, policy)
         verifier = Verifier(sandboxes, checkpoint, commit, policy, resolved, baselines)
         return verifier.verify(edit(checkpoint, commit, patch), **{"pin_hunks": False, **options})
 
@@ -47,6 +47,6 @@ def diff_of(store):
 def project(checkpoint):
     def resolve(files, **policy):
         tree = edit(checkpoint, None, files)
-        return resolve_project(checkpoint, tree, VerifierPolicy.model_validate(policy))
+        return resolve_projects(checkpoint, tree, VerifierPolicy.model_validate(policy))[0]
 
     return resolve

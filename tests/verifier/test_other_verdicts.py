@@ -9,7 +9,7 @@ import pytest
 from tests.support.repos import commit_files, edit
 from verifier.policy import VerifierPolicy
 from verifier.projects.relock import relocked
-from verifier.projects.resolve import resolve_project
+from verifier.projects.resolve import resolve_projects
 from verifier.verify import Verifier
 
 SOURCE = "exports.add = (a, b) => a + b;\nexports.double = (a) => {\n  return a * a;\n};\n"
@@ -208,8 +208,8 @@ def test_an_approved_dependency_is_locked_and_installed(sandboxes, checkpoint):
         "test/calc.test.js": TESTS + NEW_TEST,
     }
     policy = VerifierPolicy()
-    project = resolve_project(checkpoint, commit, policy)
-    verifier = Verifier(sandboxes, checkpoint, commit, policy, project)
+    projects = resolve_projects(checkpoint, commit, policy)
+    verifier = Verifier(sandboxes, checkpoint, commit, policy, projects)
     tree = relocked(sandboxes, checkpoint, commit, edit(checkpoint, commit, patch), policy)
     evidence = verifier.verify(tree, new_setup=True, pin_hunks=False)
 
@@ -219,8 +219,8 @@ def test_an_approved_dependency_is_locked_and_installed(sandboxes, checkpoint):
 
 def test_a_guard_or_low_risk_needs_no_container(checkpoint):
     commit = commit_files(checkpoint, SHELL)
-    project = resolve_project(checkpoint, commit, VerifierPolicy())
-    verifier = Verifier(None, checkpoint, commit, VerifierPolicy(), project)
+    projects = resolve_projects(checkpoint, commit, VerifierPolicy())
+    verifier = Verifier(None, checkpoint, commit, VerifierPolicy(), projects)
 
     assert verifier.verify(edit(checkpoint, commit, {"README.md": "Hello\n"})).verdict == "passed"
     assert verifier.verify(edit(checkpoint, commit, {"a.py": "def (\n"})).verdict == "rejected"

@@ -15,13 +15,20 @@ from typing import Protocol, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 import sandbox
+from sandbox.errors import SetupFailed
 from verifier.checks import probes
-from verifier.checks.calibration import Baseline, calibrate
+from verifier.checks.calibration import Baseline, calibrate, first_run
 from verifier.checks.executor import CheckExecutor
 from verifier.checks.generation import Generation, try_steps
+from verifier.checks.remedies import Remedy, is_better, next_remedies
+from verifier.checks.watch import Patience, SuiteWatch
+from verifier.projects.project import Project
+from verifier.verdict.log_text import needs_service
 from verifier.verdict.suite_run import SuiteRun
 
 Value = TypeVar("Value")
+
+_STALL_SECONDS = 60
 
 
 class Baselines(Protocol):
@@ -51,33 +58,103 @@ class DirectoryBaselines:
 
 
 class Base:
-    """The base commit's environment and results. Each is made once, whichever thread asks first."""
+    """A project's environment and results on the base. Each is made once, whoever asks first."""
 
     def __init__(
         self,
-        set_up: Callable[[], CheckExecutor],
+        project: Project,
+        set_up: Callable[[Project], CheckExecutor],
+        date: str | None,
         store: Baselines | None,
         progress: Callable[[str], None],
     ) -> None:
-        self._set_up, self._store, self._progress = set_up, store, progress
+        """`date` is the time as of which packages are taken if today's do not work."""
+        self._project, self._set_up, self._date = project, set_up, date
+        self._store, self._progress = store, progress
+        self.remedy = Remedy()
         self._executor: CheckExecutor | None = None
         self._tests: Baseline | None = None
         self._building, self._measuring = threading.Lock(), threading.Lock()
 
     def executor(self) -> CheckExecutor:
-        """Builds the environment if it is not cached. Raises SetupFailed."""
+        """Builds the environment if it is not cached. Raises SetupFailed.
+
+        It may give way to a better one when the tests are first run.
+        """
         with self._building:
-            self._executor = self._executor or self._with_generation(self._set_up())
+            self._executor = self._executor or self._first_executor()
             return self._executor
 
-    def tests(self) -> Baseline:
-        executor = self.executor()
+    def tests(self, patience: Patience | None = None) -> Baseline:
+        self.executor()
         with self._measuring:
             if self._tests is None:
                 self._progress("Getting the base's test results.")
-                key = _key(executor, "test", executor.project.test_command, executor.policy.report)
-                self._tests = self._cached(key, lambda: calibrate(executor))
+                self._tests = self._stored(_tests_key(self.executor()), Baseline)
+            if self._tests is None:
+                self._tests = self._measure(patience or Patience())
             return self._tests
+
+    def _first_executor(self) -> CheckExecutor:
+        try:
+            executor = self._with(self.remedy)
+        except SetupFailed as error:
+            if not self._date:
+                raise
+            self.remedy = Remedy(as_of=self._date)
+            self._progress(f"Trying again, with packages as of {self._date[:10]}.")
+            try:
+                executor = self._with(self.remedy)
+            except SetupFailed:
+                self.remedy = Remedy()
+                raise error from None
+        if remedy := self._stored(_tests_key(executor, "remedy"), Remedy):
+            executor, self.remedy = self._with(remedy), remedy
+        return executor
+
+    def _with(self, remedy: Remedy) -> CheckExecutor:
+        return self._with_generation(self._set_up(remedy.applied(self._project)))
+
+    def _measure(self, patience: Patience) -> Baseline:
+        executor = self.executor()
+        if executor.project.test_command is None:
+            return calibrate(executor)
+        # A hang may be the work of a newer package, which is worth knowing before the time limit.
+        hasty = replace(patience, stall_seconds=_STALL_SECONDS) if self._date else patience
+        watch = SuiteWatch(hasty, self._progress)
+        run = first = first_run(executor, watch)
+        if not (
+            patience.stops_without_service and any(needs_service(t.message) for t in run.failures)
+        ):
+            run = self._remedied(run, hasty)
+        if run is first and watch.why_stopped:
+            if hasty == patience or "stuck" not in watch.why_stopped:
+                return Baseline(run)
+            run = first_run(executor, SuiteWatch(patience, self._progress))
+        baseline = calibrate(self.executor(), run)
+        if not baseline.run.cut_short:  # a limit may have been reached because the machine was busy
+            self._keep(_tests_key(self.executor()), baseline)
+        return baseline
+
+    def _remedied(self, run: SuiteRun, patience: Patience) -> SuiteRun:
+        """Keeps each remedy that makes the base do better, and returns the best run."""
+        key, tried = _tests_key(self.executor(), "remedy"), {self.remedy}
+        while untried := [
+            remedy
+            for remedy in next_remedies(self._project, run, self.remedy, self._date)
+            if remedy not in tried
+        ]:
+            tried.add(remedy := untried[0])
+            how = "a build" if remedy.builds > self.remedy.builds else "the packages of its day"
+            self._progress(f"The base's tests do not all pass. Trying them with {how}.")
+            with suppress(SetupFailed):
+                executor = self._with(remedy)
+                if is_better(
+                    again := first_run(executor, SuiteWatch(patience, self._progress)), run
+                ):
+                    self._executor, self.remedy, run = executor, remedy, again
+                    self._keep(key, remedy)
+        return run
 
     def calibrated(self, executor: CheckExecutor) -> CheckExecutor:
         """The executor, without the probes if the base's tests were seen not to tolerate them."""
@@ -120,15 +197,19 @@ class Base:
                 return TypeAdapter(kind).validate_json(stored)
         return None
 
-    def _keep(self, key: str, value: Baseline | Generation) -> None:
+    def _keep(self, key: str, value: Baseline | Generation | Remedy) -> None:
         if self._store:
             self._store.put(key, TypeAdapter(type(value)).dump_json(value))
 
 
+def _tests_key(executor: CheckExecutor, *what: object) -> str:
+    return _key(executor, "test", executor.project.test_command, executor.policy.report, *what)
+
+
 def _key(executor: CheckExecutor, *what: object) -> str:
     """A baseline's cache key. It holds the image, which no two repositories share."""
-    image, prepare = executor.environment.image, executor.environment.recipe.prepare
-    facts = [_code_digest(), executor.commit, image, prepare, executor.project.generate, *what]
+    image, recipe = executor.environment.image, executor.environment.recipe
+    facts = [_code_digest(), executor.commit, image, repr(recipe), executor.project.generate, *what]
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
 

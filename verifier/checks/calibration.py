@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from verifier.checks.executor import CheckExecutor
 from verifier.checks.probes import RunOptions
 from verifier.checks.reruns import find_flaky, passes_again, run_all, time_limit
+from verifier.checks.watch import SuiteWatch
 from verifier.verdict.comparison import lost, passing
 from verifier.verdict.log_text import lacks_package, needs_service
 from verifier.verdict.observations import Instrumentation
@@ -32,11 +33,16 @@ class Baseline:
         return [test.id for test in self.run.failures]
 
 
-def calibrate(executor: CheckExecutor) -> Baseline:
+def first_run(executor: CheckExecutor, watch: SuiteWatch | None = None) -> SuiteRun:
+    return executor.run_tests(executor.commit, RunOptions(plant_in=None, watch=watch))
+
+
+def calibrate(executor: CheckExecutor, planted: SuiteRun | None = None) -> Baseline:
+    """`planted` is the first run, if that has been made already."""
     if executor.project.test_command is None:
         return Baseline(SuiteRun())
     base = executor.commit
-    planted = executor.run_tests(base, RunOptions(plant_in=None))
+    planted = planted or first_run(executor)
     if _is_green(planted) and (planted.can.plant or not planted.plants):
         return Baseline(planted, _plantable(planted, planted))
     if planted.cut_short:

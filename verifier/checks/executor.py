@@ -41,10 +41,13 @@ class CheckExecutor:
     checkpoint: Checkpoint
     commit: str
     project: Project
-    policy: ChecksPolicy
     generation: Generation = field(default_factory=Generation)
     # False for a suite that our probes disturb.
     probed: bool = True
+
+    @property
+    def policy(self) -> ChecksPolicy:
+        return self.project.checks
 
     def run_tests(self, tree: str, options: RunOptions) -> SuiteRun:
         timeout = min(options.timeout or self.policy.timeout, self.policy.timeout)

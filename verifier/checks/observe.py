@@ -12,6 +12,7 @@ from verifier.checks.four_trees.observe import observe_tests
 from verifier.evidence.document import CHECKS, CheckName, Level
 from verifier.patch.diff import Diff
 from verifier.projects.project import Project
+from verifier.projects.scope import Scope
 from verifier.verdict import table
 from verifier.verdict.observations import (
     Observations,
@@ -32,7 +33,7 @@ class Stopwatch:
         try:
             yield
         finally:
-            self.seconds[phase] = round(time.monotonic() - started, 2)
+            self.seconds[phase] = round(self.seconds.get(phase, 0) + time.monotonic() - started, 2)
 
 
 @dataclass(frozen=True)
@@ -41,30 +42,38 @@ class Observer:
     # For the patch, whose environment differs from the base's if its dependencies were installed.
     executor: CheckExecutor
     tree: str
+    # The part of the patch that can matter to the project.
     diff: Diff
+    scope: Scope
     stopwatch: Stopwatch
     progress: Callable[[str], None]
 
     def observe(self, seen: Observations) -> Observations:
-        """Returns `seen` with every check added, as run or as skipped."""
-        project, one_counts = self.executor.project, False
+        """Returns `seen` with each of the project's checks added, as run or as skipped."""
+        project, required, one_counts = self.executor.project, self.scope.required, False
         checks: list[ObservedTests | ObservedCommand | Skipped] = []
         for name in CHECKS:
             if why := _why_skip(name, project, seen.level, one_counts=one_counts):
-                checks.append(Skipped(name, project.commands.get(name), why))
+                checks.append(
+                    Skipped(name, project.commands.get(name), why, project.name, required)
+                )
                 continue
             check = self._tests() if name == "test" else self._command(name)
+            check = replace(check, project=project.name, required=required)
             checks.append(replace(check, lacks_dependencies=bool(seen.not_installed)))
             one_counts = one_counts or table.verdict_of(check).verdict is not None
-        return replace(seen, checks=checks)
+        return replace(seen, checks=[*seen.checks, *checks])
 
     def _tests(self) -> ObservedTests:
-        with self.stopwatch.timing("baseline"):
-            baseline = self.base.tests()
+        baseline = self.base.tests()
         self.progress("Running the tests on the patch.")
         with self.stopwatch.timing("test"):
             return observe_tests(
-                self.base.calibrated(self.executor), baseline, self.tree, self.diff
+                self.base.calibrated(self.executor),
+                baseline,
+                self.tree,
+                self.diff,
+                self.scope.foreign,
             )
 
     def _command(self, name: CheckName) -> ObservedCommand:
@@ -83,6 +92,7 @@ class Observer:
                 command=command,
                 configured=name in project.configured,
                 patch=run,
+                own_install=self.executor.environment != self.base.executor().environment,
                 renames={file.old_path: file.path for file in self.diff.files if file.old_path},
             )
             return replace(seen, base=self.base.command(command)) if seen.patch.exit_code else seen

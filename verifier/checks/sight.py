@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from sandbox.checkpoint import EXECUTABLE, REGULAR, File
+from sandbox.checkpoint import EXECUTABLE, REGULAR, Checkpoint, File
 from verifier.checks.executor import CheckExecutor
 from verifier.checks.probes import RunOptions
 from verifier.checks.reruns import AT_ONCE
@@ -25,8 +25,9 @@ from verifier.languages.file_kinds import (
 from verifier.languages.language import NO_PARSER
 from verifier.languages.registry import language_of
 from verifier.patch.diff import Diff
-from verifier.patch.paths import printable
+from verifier.patch.paths import is_inside, printable
 from verifier.projects.ownership import Part, Projects, doubtful_parts
+from verifier.projects.scope import owner_of
 from verifier.screening.dependencies import changes_dependencies
 from verifier.screening.suspects import Suspect
 from verifier.verdict import table
@@ -39,6 +40,7 @@ from verifier.verdict.observations import (
     Unparsed,
     Unseen,
 )
+from verifier.verdict.suite_run import SuiteRun
 
 _NONSENSE = b")]} this is no language {[(\n"
 # Each trial may take a run of the suite. What is left untried counts as not seen.
@@ -59,9 +61,14 @@ def unparsed(suspect: Suspect, message: str | None = None) -> Unparsed:
 
 @dataclass(frozen=True)
 class Sight:
-    executor: CheckExecutor
+    # By the name of each project that was checked.
+    executors: Mapping[str | None, CheckExecutor]
     tree: str
     diff: Diff
+
+    @property
+    def _checkpoint(self) -> Checkpoint:
+        return next(iter(self.executors.values())).checkpoint
 
     def observe(self, seen: Observations, suspects: Sequence[Suspect]) -> Observations:
         """Returns `seen` with what its checks cannot see, and the source that nothing can parse."""
@@ -69,7 +76,7 @@ class Sight:
         verdict = table.decide(table.check_verdicts(seen))[0]
         changed = [change.path for change in changed_code(self.diff.files)]
         # A failure may be down to stale generated code, so any verdict calls for this.
-        stale = self.executor.generation.stale
+        stale = next(filter(None, (e.generation.stale for e in self.executors.values())), None)
         inputs = _generator_inputs(changed, is_proven=verdict == "proven") if stale else []
         unread = [g for g in inputs if not self._is_noticed(seen, _Trial(self._nonsense(g)))]
         not_generated = [printable(path) for group in unread for path in group]
@@ -77,7 +84,7 @@ class Sight:
         if table.is_final(verdict):
             return replace(seen, unparsed=[each for each in refused.values() if each.message])
 
-        projects = Projects(self.executor.checkpoint.entries(self.tree))
+        projects = Projects(self._checkpoint.entries(self.tree))
         parts = self._parts(seen, changed, projects, is_proven=verdict == "proven")
         trials = [
             *(
@@ -102,19 +109,21 @@ class Sight:
         self, seen: Observations, changed: list[str], projects: Projects, *, is_proven: bool
     ) -> list[Part]:
         paths = {*filter(is_code, changed), *changes_dependencies(self.diff)}
-        runs = (check.patch for check in seen.checks if isinstance(check, ObservedTests))
-        test_files = {test.file for run in runs for test in run.tests.values()}
-        parts = doubtful_parts(sorted(paths), projects, self.executor.project, test_files)
+        suites = {c.project: c.patch for c in seen.checks if isinstance(c, ObservedTests)}
+        checked = [
+            (executor.project, {t.file for t in suites.get(name, SuiteRun()).tests.values()})
+            for name, executor in self.executors.items()
+        ]
+        parts = doubtful_parts(sorted(paths), projects, checked)
         # A test that tells before from after has seen the change, if that is all in one part.
         product = {path for path in changed if not is_test(path)}
         return [part for part in parts if not (is_proven and product <= set(part.paths))]
 
     def _changes_the_project(self, changed: Sequence[str], unseen: Collection[str]) -> bool:
-        project = self.executor.project
         # Where no language is detected, the policy's command is what makes its folder a project.
-        if not project.languages and "test" in project.configured:
-            workdir = project.recipe.workdir
-            unseen = [p for p in unseen if workdir != "." and not p.startswith(f"{workdir}/")]
+        for project in (executor.project for executor in self.executors.values()):
+            if not project.languages and "test" in project.configured:
+                unseen = [path for path in unseen if not is_inside(path, project.path)]
         parts = [*filter(is_source, changed), *changes_dependencies(self.diff)]
         return any(path not in unseen for path in parts)
 
@@ -122,38 +131,40 @@ class Sight:
         """Leaves out the files that a parser of the project accepts."""
         commands = {s: c for s in suspects if (c := language_of(s.name).parse_command(s.name))}
         found = {suspect: unparsed(suspect) for suspect in suspects}
-        if not commands:
-            return found
-        with self.executor.open(self.tree) as workspace:
-            for suspect, command in commands.items():
-                result = workspace.run(command, timeout=60, stdin=suspect.text)
-                if not result.exit_code:
-                    del found[suspect]
-                elif result.exit_code != NO_PARSER and not result.cause:
-                    found[suspect] = unparsed(suspect, last_words(result.output))
+        projects = [executor.project for executor in self.executors.values()]
+        askers = {s: (owner_of(s.path, projects) or projects[0]).name for s in commands}
+        for name in set(askers.values()):
+            with self.executors[name].open(self.tree) as workspace:
+                for suspect in (s for s in commands if askers[s] == name):
+                    result = workspace.run(commands[suspect], timeout=60, stdin=suspect.text)
+                    if not result.exit_code:
+                        del found[suspect]
+                    elif result.exit_code != NO_PARSER and not result.cause:
+                        found[suspect] = unparsed(suspect, last_words(result.output))
         return found
 
     def _nonsense(self, paths: Collection[str]) -> dict[str, File]:
-        entries = self.executor.checkpoint.entries(self.tree)
+        entries = self._checkpoint.entries(self.tree)
         runnable = {p for p in paths if p in entries and entries[p].mode == EXECUTABLE}
         return {p: File(_NONSENSE, EXECUTABLE if p in runnable else REGULAR) for p in paths}
 
     def _nonsense_at(self, suspect: Suspect) -> dict[str, File]:
         """A shell stops reading where a script exits, so the lines before the error are kept."""
-        content = self.executor.checkpoint.read(self.tree, suspect.path) or b""
+        content = self._checkpoint.read(self.tree, suspect.path) or b""
         kept = b"".join(content.splitlines(keepends=True)[: (suspect.line or 1) - 1])
         [file] = self._nonsense([suspect.path]).values()
         return {suspect.path: replace(file, data=kept + file.data)}
 
     def _is_noticed(self, seen: Observations, trial: _Trial) -> bool:
         """Whether the tests, or a check that the policy names, give another result."""
-        tree = self.executor.checkpoint.overlay(self.tree, trial.broken)
+        tree = self._checkpoint.overlay(self.tree, trial.broken)
         for check in seen.checks:
+            executor = self.executors[check.project]
             if isinstance(check, ObservedTests):
-                run = self.executor.run_tests(tree, RunOptions())
+                run = executor.run_tests(tree, RunOptions())
                 broken = lost(check.patch, run, same_tests=True).keys() - check.flaky
             elif isinstance(check, ObservedCommand) and check.configured and not trial.needs_tests:
-                run, broken = self.executor.run_command(tree, check.command), set()
+                run, broken = executor.run_command(tree, check.command), set()
             else:
                 continue
             if not run.cut_short and (broken or (run.exit_code and not check.patch.exit_code)):

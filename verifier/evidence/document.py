@@ -77,6 +77,19 @@ class Check(Record):
     detail: str = ""
     seconds: float = 0
     log: str = ""
+    # Which project it is of, in a repository that has several.
+    project: str | None = None
+
+
+class Fact(Record):
+    """Something about a project's environment that was read from the repository."""
+
+    # Such as "python", "service" or "variables".
+    what: str
+    value: str
+    # The file that says so.
+    source: str
+    project: str | None = None
 
 
 class NamedTest(Record):
@@ -156,6 +169,9 @@ class Evidence(Record):
     setup: list[str] = []
     # Whether the patch's own dependencies were installed, rather than the base's.
     new_setup: bool = False
+    # The exact versions of the runtimes and services, as in "python 3.12.4".
+    runtimes: list[str] = []
+    facts: list[Fact] = []
 
     @property
     def blocked(self) -> bool:

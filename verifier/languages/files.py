@@ -7,11 +7,15 @@ import tomllib
 from collections.abc import Callable
 from configparser import ConfigParser
 from configparser import Error as ConfigError
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+import yaml
+
 from sandbox.checkpoint import Checkpoint
+
+_MAX_YAML_CHARACTERS = 200_000
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,7 @@ class Files:
     workdir: str
     # Passed in, because the answer depends on every language, and languages import this module.
     is_test: Callable[[str], bool]
+    read_before: dict[str, bytes] = field(default_factory=dict, compare=False, repr=False)
 
     @cached_property
     def names(self) -> list[str]:
@@ -39,11 +44,20 @@ class Files:
 
     def nearest(self, name: str) -> str | None:
         """The file here or in a directory above, as a workspace's lock file is."""
-        depth = 0 if self.workdir == "." else self.workdir.count("/") + 1
-        return next((n for up in range(depth + 1) if (n := "../" * up + name) in self), None)
+        return next((n for up in range(self.depth + 1) if (n := "../" * up + name) in self), None)
+
+    @property
+    def depth(self) -> int:
+        return 0 if self.workdir == "." else self.workdir.count("/") + 1
+
+    def at(self, workdir: str) -> "Files":
+        """The same tree, from another directory. What was read once is not read again."""
+        return replace(self, workdir=workdir)
 
     def text(self, name: str) -> str:
-        data = self.checkpoint.read(self.tree, self.path(name)) or b""
+        if (path := self.path(name)) not in self.read_before:
+            self.read_before[path] = self.checkpoint.read(self.tree, path) or b""
+        data = self.read_before[path]
         # `pip freeze > requirements.txt` writes UTF-16 in PowerShell.
         wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         return data.decode("utf-16" if wide else "utf-8-sig", errors="replace")
@@ -69,6 +83,14 @@ def parse_json(text: str) -> dict[str, Any]:
     try:
         return table(json.loads(text))
     except (ValueError, RecursionError):
+        return {}
+
+
+def parse_yaml(text: str) -> dict[str, Any]:
+    """Every scalar stays text, so that 3.10 is not 3.1."""
+    try:
+        return table(yaml.load(text, yaml.BaseLoader)) if len(text) < _MAX_YAML_CHARACTERS else {}
+    except (yaml.YAMLError, ValueError, OverflowError, RecursionError):
         return {}
 
 

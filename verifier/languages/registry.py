@@ -9,6 +9,8 @@ from verifier.patch.paths import suffix_of
 # Where a project has several and nothing else decides, the earlier is its main one.
 LANGUAGES = (PYTHON, JAVASCRIPT, OTHER)
 
+DETECTORS = {language.name: language.detector for language in LANGUAGES if language.detector}
+VERSION_FILES = {name for each in DETECTORS.values() for name in each.runtime.version_files}
 RUNNERS = {runner.name: runner for language in LANGUAGES for runner in language.runners}
 PROBES = {language.name: language.probe for language in LANGUAGES if language.probe}
 SHARED_FILES = {name: f for language in LANGUAGES for name, f in language.shared_files.items()}

@@ -3,9 +3,12 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from verifier.evidence.document import CheckName
 from verifier.languages.files import Files
+from verifier.languages.job import Job
+from verifier.languages.versions import RuntimeRules
 from verifier.policy import VerifierPolicy
 
 
@@ -33,6 +36,37 @@ class Toolchain:
     source_first: Mapping[str, str] = field(default_factory=dict)
     # The runners that the probe must be told of before the test command starts.
     runners: tuple[str, ...] = ()
+    # Builds what the tests may import. It is used if the base's tests do better with it.
+    build: tuple[str, ...] = ()
+    # The variable with which `install` takes packages as of a date. None if a lock decides all.
+    date_variable: str | None = None
+    # Debian packages that its dependencies are known to need.
+    system_packages: tuple[str, ...] = ()
+    # Variables that its own settings give to the tests, and the file that they are in.
+    test_env: tuple[str, Mapping[str, str]] = ("", {})
+    # What was taken from the job: each a kind of fact, and its value.
+    from_job: tuple[tuple[str, str], ...] = ()
+
+
+class Context(NamedTuple):
+    """What a detector knows, besides the project's files."""
+
+    policy: VerifierPolicy
+    # The job that tests the project, which may be empty.
+    job: Job
+    # The series of the language's runtime, such as "3.12".
+    series: str
+
+
+class Member(NamedTuple):
+    """A package of a workspace, which the workspace's root installs."""
+
+    path: str
+    name: str
+    # The names of all that it depends on.
+    needs: frozenset[str]
+    # Whether its tests, if it has any, can be run by themselves.
+    runs_alone: bool
 
 
 @dataclass(frozen=True)
@@ -40,4 +74,11 @@ class Detector:
     # Finds the language's tools in a command.
     tools: re.Pattern[str]
     is_used: Callable[[Files, VerifierPolicy], bool]
-    detect: Callable[[Files, VerifierPolicy], Toolchain]
+    detect: Callable[[Files, Context], Toolchain]
+    runtime: RuntimeRules
+    # Matches the start of a job's command that runs tests.
+    runs_tests: re.Pattern[str]
+    # The files that make a folder below the root a project of its own.
+    markers: tuple[str, ...]
+    # The packages of the workspace whose root this is, the root itself last. Else empty.
+    members: Callable[[Files], list[Member]]

@@ -45,3 +45,8 @@ def names(text: str) -> frozenset[str]:
 def any_of(wildcards: str) -> str:
     """A regular expression for any of these space-separated names, where `*` matches anything."""
     return "|".join(re.escape(name).replace(r"\*", "(?s:.*)") for name in wildcards.split())
+
+
+def is_inside(path: str, folder: str) -> bool:
+    """Whether the path is the folder or below it. The root is "."."""
+    return folder in (".", path) or path.startswith(f"{folder}/")

@@ -3,17 +3,15 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from verifier.languages.file_kinds import declares_dependencies, is_code, is_source, is_test
 from verifier.languages.language import Language
 from verifier.languages.registry import LANGUAGES, language_of
-from verifier.patch.paths import names, suffix_of
+from verifier.patch.paths import suffix_of
+from verifier.projects.layout import is_aside
 from verifier.projects.project import Project
-
-# A manifest in one of these describes an illustration, not something that the repository ships.
-_SIDE_FOLDERS = names("doc docs example examples sample samples demo demos benchmark benchmarks")
 
 
 class Part(NamedTuple):
@@ -62,9 +60,28 @@ class Projects:
 
 
 def doubtful_parts(
+    changed: Sequence[str], projects: Projects, checked: Sequence[tuple[Project, Collection[str]]]
+) -> list[Part]:
+    """All but the code of the projects that ran. Each comes with the files that reported a test."""
+    found = [_doubtful_for(changed, projects, *each) for each in checked]
+    doubtful = set(changed).intersection(*({p for part in f for p in part.paths} for f in found))
+    # The root of a workspace is only where its members are installed from.
+    homes = {project.recipe.setup_dir for project, _ in checked}
+    parts = (
+        Part(None if manifest and (posixpath.dirname(manifest) or ".") in homes else manifest, kept)
+        for manifest, paths in found[0]
+        if (kept := tuple(path for path in paths if path in doubtful))
+    )
+    return [part for part in parts if part.manifest or any(map(is_source, part.paths))]
+
+
+def language_that_builds(path: str) -> Language:
+    return _language_of_manifest(path) if declares_dependencies(path) else _language_of_source(path)
+
+
+def _doubtful_for(
     changed: Iterable[str], projects: Projects, project: Project, test_files: Collection[str]
 ) -> list[Part]:
-    """All but the code of our own project. `test_files` are those that reported a test."""
     tested = {(language_of(file).name, projects.manifest_of(file)) for file in test_files if file}
     languages = {name for name, _ in tested} or set(project.languages)
     workdir = "" if project.recipe.workdir == "." else f"{project.recipe.workdir}/"
@@ -93,11 +110,11 @@ def doubtful_parts(
 
 
 def _suffixes_of_project(path: str) -> frozenset[str]:
-    folder, name = posixpath.split(path.lower())
+    name = posixpath.basename(path.lower())
     for language in LANGUAGES:
         for pattern, suffixes in language.project_files.items():
             if re.fullmatch(pattern, name):
-                aside = is_test(path) or not _SIDE_FOLDERS.isdisjoint(folder.split("/"))
+                aside = is_test(path) or is_aside(path)
                 return frozenset() if aside else suffixes
     return frozenset()
 

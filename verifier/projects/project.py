@@ -1,10 +1,11 @@
 """The `Project` value: what is installed and run for one tree."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sandbox.recipe import Recipe
-from verifier.evidence.document import CheckName
+from verifier.evidence.document import CheckName, Fact
+from verifier.policy import ChecksPolicy
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,21 @@ class Project:
     generate: tuple[tuple[str, str], ...]
     # Whether the detected tests would run what set-up compiled, whatever the tree holds.
     built_once: bool
+    # For a reader. None if it is the repository's only project.
+    name: str | None = None
+    # Its time limit and its report.
+    checks: ChecksPolicy = field(default_factory=ChecksPolicy)
+    # The folders of the packages that it depends on.
+    needs: frozenset[str] = frozenset()
+    facts: tuple[Fact, ...] = ()
+    # Steps that build it and what it needs, in case its tests turn out to import the output.
+    build: tuple[str, ...] = ()
+    # The variables with which set-up takes packages as of a date, where no lock decides them.
+    date_variables: tuple[str, ...] = ()
+
+    @property
+    def path(self) -> str:
+        return self.recipe.workdir
 
     @property
     def test_command(self) -> str | None:

@@ -72,6 +72,11 @@ def find_secrets(file: FileDiff) -> Iterator[tuple[int, str]]:
             yield line.number, kind
 
 
+def holds_issued_secret(text: str) -> bool:
+    """Whether the text holds a key in a format that some service issues, and not a dummy."""
+    return any(_issued(text, illustrative=True))
+
+
 def _private_keys(file: FileDiff) -> Iterator[tuple[int, str]]:
     """Where each key's body starts. A header alone is no key, and a new key may reuse one."""
     if not any(_KEY_BODY.search(line.text) for line in file.added):

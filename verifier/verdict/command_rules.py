@@ -16,6 +16,7 @@ _NOT_A_FINDING = re.compile(
     r"|(no fixes|success|checked|finished|done in|npm (err|warn|notice))\b)|^\s*\d+:\d+\s+warning\b"
     r"|^\W*$|^/\S+$"
 )
+_NO_SUCH_PROGRAM = 127
 _LOCATED = re.compile(
     r"\.\w+[:(]\d+|^\s*\d+:\d+\s|\bline \d+|(?i:would reformat)|\[warn\] \S+\.\w+$"
 )
@@ -26,6 +27,13 @@ _DID_NOT_START = re.compile(
 
 def succeeds(seen: ObservedCommand) -> str | None:
     return None if seen.patch.exit_code else f"The {seen.name} check passes."
+
+
+def is_detected_and_no_longer_installed(seen: ObservedCommand) -> str | None:
+    """A patch may replace one linter with another, and nobody told us to insist on the old one."""
+    if seen.configured or not seen.own_install or seen.patch.exit_code != _NO_SUCH_PROGRAM:
+        return None
+    return f"The {seen.name} check: its tool is not among the patch's dependencies."
 
 
 def newly_fails(seen: ObservedCommand) -> str | None:

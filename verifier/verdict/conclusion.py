@@ -20,6 +20,7 @@ from verifier.verdict.observations import (
     SetupFailure,
     Skipped,
 )
+from verifier.verdict.patch_rules import in_project
 from verifier.verdict.proof import Proof, prove
 
 _UNPROBED = "our probe disturbs this suite on the base, so it ran without."
@@ -46,11 +47,21 @@ class _Part(NamedTuple):
 
 
 def conclude(seen: Observations) -> Conclusion:
-    parts = [_before_checks(seen), *map(_check, seen.checks), _Part([], _out_of_sight(seen))]
+    parts = [
+        _before_checks(seen),
+        *(_of_project(_not_set_up(each, seen.level), each.project) for each in seen.setup_failures),
+        *(_of_project(_check(each), each.project) for each in seen.checks),
+        _Part([], _out_of_sight(seen)),
+    ]
     not_checked = [note for part in parts for note in part.not_checked]
     verdict, reasons = table.decide(table.check_verdicts(seen), *not_checked[:1])
-    tests = next((part.tests for part in parts if part.tests), None)
+    tests = tally.joined([part.tests for part in parts if part.tests])
     return Conclusion(verdict, reasons, [c for p in parts for c in p.checks], tests, not_checked)
+
+
+def _of_project(part: _Part, project: str | None) -> _Part:
+    checks = [check.model_copy(update={"project": project}) for check in part.checks]
+    return _Part(checks, [in_project(project, note) for note in part.not_checked], part.tests)
 
 
 def _before_checks(seen: Observations) -> _Part:
@@ -58,34 +69,33 @@ def _before_checks(seen: Observations) -> _Part:
         return _Part([], ["Nothing was run, because a guard tripped."])
     if seen.level == "low":
         return _Part([], ["Nothing was run: low risk calls for structural checks only."])
-    if seen.setup_failure:
-        checks = _not_set_up(seen.setup_failure, seen.level)
-        return _Part(checks, ["Nothing was run, because set-up failed."])
     manifests = seen.manifests_not_installed
     note = (
         f"The dependency changes in {', '.join(manifests[:5])} were not installed: "
         "the checks ran with the base's dependencies."
     )
-    return _Part([], [note] if manifests else [])
+    return _Part([], [note] if manifests and seen.checks else [])
 
 
 def _out_of_sight(seen: Observations) -> list[str]:
     return sight_rules.not_checked(seen) if seen.checks else []
 
 
-def _not_set_up(failure: SetupFailure, level: Level) -> list[Check]:
+def _not_set_up(failure: SetupFailure, level: Level) -> _Part:
     names = [name for name in CHECKS if name in failure.commands] or ["test"]
-    return [
+    checks = [
         Check(
             name=name,
             command=failure.commands.get(name),
-            required=True,
+            required=failure.required,
             status="not_run",
             detail="Set-up failed.",
             log=tail(failure.log, LOG_CHARACTERS) if name == names[0] else "",
         )
         for name in (names if level == "high" else names[:1])
     ]
+    why = "" if failure.required else f" {failure.message}"
+    return _Part(checks, [f"Nothing was run, because set-up failed.{why}"])
 
 
 def _check(seen: ObservedTests | ObservedCommand | Skipped) -> _Part:

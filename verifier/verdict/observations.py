@@ -20,6 +20,10 @@ class _ObservedCheck:
     configured: bool
     # Whether the patch declares dependencies that were not installed.
     lacks_dependencies: bool = False
+    # Its project's name, in a repository that has several.
+    project: str | None = None
+    # False for a project that only depends on the change.
+    required: bool = True
     # B: the run on the patch.
     patch: SuiteRun
 
@@ -30,6 +34,8 @@ class ObservedCommand(_ObservedCheck):
 
     # Run only if the command fails on the patch.
     base: SuiteRun = field(default_factory=SuiteRun)
+    # Whether it ran with the patch's own dependencies.
+    own_install: bool = False
     # From each renamed file's old path to its new one.
     renames: Mapping[str, str] = field(default_factory=dict)
 
@@ -100,6 +106,8 @@ class Skipped(NamedTuple):
     name: CheckName
     command: str | None
     why: SkipReason
+    project: str | None = None
+    required: bool = True
 
 
 class SetupFailure(NamedTuple):
@@ -108,6 +116,8 @@ class SetupFailure(NamedTuple):
     # True if the base's set-up worked, and that of the patch's dependencies did not.
     of_patch: bool
     commands: Mapping[CheckName, str]
+    project: str | None = None
+    required: bool = True
 
 
 class Unseen(NamedTuple):
@@ -132,7 +142,9 @@ class Observations:
     level: Level
     changes_files: bool = True
     guards: Sequence[Finding] = ()
-    setup_failure: SetupFailure | None = None
+    setup_failures: Sequence[SetupFailure] = ()
+    # The projects that depend on the change, and were too many to check.
+    left_out: Sequence[str] = ()
     # The manifests whose changes were not installed.
     not_installed: Sequence[str] = ()
     checks: Sequence[ObservedTests | ObservedCommand | Skipped] = ()

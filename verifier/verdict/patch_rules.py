@@ -21,15 +21,18 @@ def is_low_risk(seen: Observations) -> str | None:
     return f"{what}, and the structural checks hold." if seen.level == "low" else None
 
 
-def its_dependencies_do_not_install(seen: Observations) -> str | None:
-    failure = seen.setup_failure
-    if not (failure and failure.of_patch) or needs_service(last_words(failure.log)):
+def its_dependencies_do_not_install(failure: SetupFailure) -> str | None:
+    if not failure.of_patch or needs_service(last_words(failure.log)):
         return None
     return _cannot("The patch's dependencies", failure)
 
 
-def the_project_does_not_install(seen: Observations) -> str | None:
-    return _cannot("The project", seen.setup_failure) if seen.setup_failure else None
+def the_project_does_not_install(failure: SetupFailure) -> str:
+    return _cannot("The project", failure)
+
+
+def in_project(project: str | None, text: str) -> str:
+    return f"In {project}: {text}" if project else text
 
 
 def it_changes_how_changes_are_checked(seen: Observations) -> str | None:
@@ -52,7 +55,7 @@ def fails_for_want_of_its_dependencies(
 
 
 def no_check_could_run(why: str) -> str:
-    return f"No check could run. {why} Set `checks.test` in the policy file."
+    return f"No check could run. {why} Set `checks.test` in the policy file.".replace(".  ", ". ")
 
 
 def _cannot(whose: str, failure: SetupFailure) -> str:

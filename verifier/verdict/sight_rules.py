@@ -1,7 +1,10 @@
 """The rules on what the checks cannot have seen of a patch, and on source that does not parse."""
 
+import posixpath
+
 from templates.wording import some
 from verifier.evidence.document import Finding, PatchWarning
+from verifier.languages.registry import VERSION_FILES
 from verifier.verdict.comparison import gist
 from verifier.verdict.log_text import blames_the_sandbox
 from verifier.verdict.observations import Observations, ObservedTests
@@ -70,9 +73,12 @@ def generated_code_is_stale(seen: Observations) -> str | None:
     )
 
 
-def a_failure_may_be_ours(seen: Observations) -> str | None:
+def a_failure_may_be_ours(seen: Observations, project: str | None) -> str | None:
     """Why a failing check may be down to something that the containers lack."""
-    tests = next((check for check in seen.checks if isinstance(check, ObservedTests)), None)
+    suites = (check for check in seen.checks if isinstance(check, ObservedTests))
+    tests = next((check for check in suites if check.project == project), None)
+    if any(posixpath.basename(path) in VERSION_FILES for path in seen.not_installed):
+        return "The patch asks for another version of a runtime, which was not installed."
     failing = regressions(tests) if tests else []
     lacking = [path.rpartition("/")[2] for path in seen.not_fetched[:1000]] + ["git-lfs"]
     if seen.not_fetched and failing and all(_mentions(t.message, lacking) for t in failing):
@@ -104,6 +110,8 @@ def not_checked(seen: Observations) -> list[str]:
             f"Anything that set-up builds or installs from {some(seen.not_set_up, 5)}: "
             "set-up ran with the base's version."
         )
+    if seen.left_out:
+        notes.append(f"The tests of {some(seen.left_out, 5)}, which also depend on the change.")
     if seen.stale_generation:
         notes.append(f"Generated code is as set-up left it, because {seen.stale_generation}")
     return notes + [f"No check reaches {some(part.paths, 5)}." for part in seen.unseen]

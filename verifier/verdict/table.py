@@ -14,7 +14,13 @@ from verifier.verdict import patch_rules as patch
 from verifier.verdict import report_rules as report
 from verifier.verdict import sight_rules as sight
 from verifier.verdict import suite_rules as suite
-from verifier.verdict.observations import Observations, ObservedCommand, ObservedTests, Skipped
+from verifier.verdict.observations import (
+    Observations,
+    ObservedCommand,
+    ObservedTests,
+    SetupFailure,
+    Skipped,
+)
 from verifier.verdict.tally import regressions
 
 Seen = TypeVar("Seen")
@@ -24,8 +30,9 @@ Table = Sequence[tuple[Verdict | None, Callable[[Seen], str | None]]]
 GRAVEST_FIRST: tuple[Verdict, ...] = ("rejected", "unverified", "review", "proven", "passed")
 
 # Before any check is run.
-PATCH: Table[Observations] = (
-    ("passed", patch.is_low_risk),
+PATCH: Table[Observations] = (("passed", patch.is_low_risk),)
+# A project that could not be set up.
+SETUP: Table[SetupFailure] = (
     ("rejected", patch.its_dependencies_do_not_install),
     ("unverified", patch.the_project_does_not_install),
 )
@@ -64,6 +71,7 @@ EXIT_STATUS: Table[ObservedTests] = (
 # A typecheck, lint or build.
 COMMAND: Table[ObservedCommand] = (
     ("passed", command.succeeds),
+    (None, command.is_detected_and_no_longer_installed),
     ("rejected", command.newly_fails),
     ("unverified", command.is_configured_and_cannot_run),
     (None, command.cannot_run),
@@ -94,18 +102,40 @@ def check_verdicts(seen: Observations) -> list[CheckVerdict]:
         return [CheckVerdict("rejected", patch.describe_guard(finding)) for finding in findings]
     if row := _first(PATCH, seen):
         return [row]
-    found = []
+    found = [row for failure in seen.setup_failures if (row := verdict_of_setup(failure)).verdict]
+    counted = set()
     for check in seen.checks:
-        if isinstance(check, Skipped) or (row := verdict_of(check)).verdict is None:
-            continue
-        if row.verdict == "rejected" and (why := sight.a_failure_may_be_ours(seen)):
-            found.append(CheckVerdict("unverified", why))
-            row = row._replace(verdict="unverified")
-        found.append(row)
-        if isinstance(check, ObservedTests) and (why := suite.ran_on_the_build_of_the_base(check)):
-            found.append(CheckVerdict("unverified", why))
+        if not isinstance(check, Skipped) and (rows := _rows_of(check, seen)):
+            found += [CheckVerdict(v, patch.in_project(check.project, why)) for v, why in rows]
+            counted.add(check.project)
+    if not counted:
+        return list(dict.fromkeys(found))
+    for project in dict.fromkeys(c.project for c in seen.checks if c.required):
+        if project not in counted:
+            reason = patch.in_project(project, patch.no_check_could_run(""))
+            found.append(CheckVerdict("unverified", reason))
     whole = [CheckVerdict(verdict, why) for verdict, rule in WHOLE if (why := rule(seen))]
-    return list(dict.fromkeys(found + whole)) if found else []
+    return list(dict.fromkeys(found + whole))
+
+
+def verdict_of_setup(failure: SetupFailure) -> CheckVerdict:
+    row = _first(SETUP, failure)
+    assert row, "the table's last row always holds"
+    counts = failure.required or row.verdict == "rejected"
+    return CheckVerdict(
+        row.verdict if counts else None, patch.in_project(failure.project, row.reason)
+    )
+
+
+def _rows_of(check: ObservedTests | ObservedCommand, seen: Observations) -> list[CheckVerdict]:
+    if (row := verdict_of(check)).verdict is None:
+        return []
+    rows = [row]
+    if row.verdict == "rejected" and (why := sight.a_failure_may_be_ours(seen, check.project)):
+        rows = [CheckVerdict("unverified", why), row._replace(verdict="unverified")]
+    if isinstance(check, ObservedTests) and (why := suite.ran_on_the_build_of_the_base(check)):
+        rows.append(CheckVerdict("unverified", why))
+    return rows
 
 
 def verdict_of(check: ObservedTests | ObservedCommand) -> CheckVerdict:
@@ -119,7 +149,7 @@ def verdict_of(check: ObservedTests | ObservedCommand) -> CheckVerdict:
             return CheckVerdict("unverified", why)
     if row.verdict == "unverified" and (why := suite.the_project_has_no_tests(check)):
         return CheckVerdict(None, why)
-    return row
+    return row._replace(verdict=None) if row.verdict == "unverified" and not check.required else row
 
 
 def first_row(check: ObservedTests | ObservedCommand) -> CheckVerdict:

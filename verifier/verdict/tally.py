@@ -1,6 +1,8 @@
 """Sorts the tests of the four trees into the groups that the rules and the evidence speak of."""
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import add
 from pathlib import PurePosixPath
 
 from verifier.evidence.document import Comparison, NamedTest
@@ -111,6 +113,14 @@ def summary(seen: ObservedTests, proof: Proof | None) -> Comparison:
         rewritten=[NamedTest(id=name) for name in _rewritten(seen, kept)[:MAX_LISTED]],
         inconclusive=proof.inconclusive[:MAX_LISTED] if proof else [],
     )
+
+
+def joined(summaries: Sequence[Comparison]) -> Comparison | None:
+    """One account of several projects' tests: counts are added, and so are lists."""
+    if not summaries:
+        return None
+    fields = {name: [getattr(each, name) for each in summaries] for name in Comparison.model_fields}
+    return Comparison(**{name: reduce(add, values) for name, values in fields.items()})
 
 
 def listed(tests: Sequence[ReportedTest]) -> list[NamedTest]:

@@ -74,7 +74,7 @@ def seen(*checks, level="medium", **facts):
 
 
 def no_set_up(*, of_patch):
-    return seen(setup_failure=SetupFailure("Step 1 failed.", "error: no", of_patch, {}))
+    return seen(setup_failures=[SetupFailure("Step 1 failed.", "error: no", of_patch, {})])
 
 
 # For each row of the table, by its rule's name: an observation that it must be the first to match.

@@ -4,6 +4,7 @@ A is the base, B the patch, C the patched source under the base's tests, and D t
 under the patch's tests. Each step returns the observation with more facts in it.
 """
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from verifier.checks.calibration import Baseline
@@ -26,11 +27,11 @@ from verifier.verdict.suite_run import SuiteRun
 
 
 def observe_tests(
-    executor: CheckExecutor, baseline: Baseline, tree: str, diff: Diff
+    executor: CheckExecutor, baseline: Baseline, tree: str, diff: Diff, foreign: Collection[str]
 ) -> ObservedTests:
     checkpoint, project = executor.checkpoint, executor.project
     base, known = checkpoint.tree_of(executor.commit), baseline.run.tests.values()
-    trees = mix(checkpoint, base, tree, project.commands["test"], project.recipe.workdir, known)
+    trees = mix(checkpoint, base, tree, project.commands["test"], project.path, known, foreign)
     seen = _run_trees(executor, baseline, trees, diff)
     seen = controls.without_our_interference(executor, baseline, trees, diff, seen)
     if not table.is_believable(seen):

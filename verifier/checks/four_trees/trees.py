@@ -36,8 +36,12 @@ def mix(
     command: str,
     workdir: str,
     known: Collection[ReportedTest] = (),
+    foreign: Collection[str] = (),
 ) -> Trees:
-    """`known` are the base's tests, whose files are test files whatever they are called."""
+    """`known` are the base's tests, whose files are test files whatever they are called.
+
+    `foreign` are changed files of other projects, whose tests are not this suite's.
+    """
     inline = {test.file for test in known if _is_inline(test)}
     changes = checkpoint.changes(base, patch)
     holders = {
@@ -50,7 +54,7 @@ def mix(
     own_packages = {None, *(_shadowing(path, workdir) for path in checkpoint.entries(base))}
 
     def is_test_side(path: str) -> bool:
-        return bool(
+        return path not in foreign and bool(
             kinds.is_test(path)
             or (kinds.is_test_config(path) and posixpath.basename(path) not in SHARED_FILES)
             or path in scripts

@@ -1,7 +1,7 @@
 """Where a reviewer should look: hunks that no proving test needs, and lines that no test runs."""
 
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import replace
 
@@ -15,7 +15,7 @@ from verifier.patch.changed_code import ChangedCode
 from verifier.patch.diff import Diff, DiffHunk, FileDiff
 from verifier.patch.paths import printable
 from verifier.verdict.comparison import passing
-from verifier.verdict.observations import ObservedTests
+from verifier.verdict.observations import Observations, ObservedTests
 from verifier.verdict.proof import first_trace, is_opaque, prove
 from verifier.verdict.suite_run import Trace
 
@@ -26,7 +26,36 @@ TRACING_BUDGET = 120
 MAX_HUNKS = 200
 
 
-def find_untested(
+def find_untested_in_all(
+    executors: Mapping[str | None, CheckExecutor],
+    tree: str,
+    diff: Diff,
+    seen: Observations,
+    progress: Callable[[str], None],
+) -> tuple[list[Hunk], list[Lines] | None]:
+    """Over several projects: a hunk is pinned if any pins it, and a line is run if any runs it."""
+    suites = [c for c in seen.checks if isinstance(c, ObservedTests) and c.patch.runner]
+    suites = [suite for suite in suites if suite.required] or suites[:1]
+    hunks: dict[tuple[str, int], Hunk] = {}
+    not_run: dict[str, list[Lines]] = {}
+    is_known = True
+    for suite in suites:
+        tried, unexecuted = _find_untested(executors[suite.project], tree, diff, suite, progress)
+        hunks |= {
+            (hunk.path, hunk.start): hunk
+            for hunk in tried
+            if hunks.get((hunk.path, hunk.start), hunk).state != "pinned" or hunk.state == "pinned"
+        }
+        is_known = is_known and unexecuted is not None
+        for path in (printable(change.path) for change in suite.changes):
+            own = [lines for lines in unexecuted or () if lines.path == path]
+            not_run[path] = [lines for lines in own if lines in not_run.get(path, own)]
+    return list(hunks.values()), [
+        n for each in not_run.values() for n in each
+    ] if is_known else None
+
+
+def _find_untested(
     executor: CheckExecutor,
     tree: str,
     diff: Diff,

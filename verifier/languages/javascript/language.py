@@ -6,7 +6,8 @@ from pathlib import Path
 
 from verifier.languages.files import parse_json, value_at
 from verifier.languages.javascript import changes, components, runners
-from verifier.languages.javascript.toolchain import DETECTOR, SUFFIXES
+from verifier.languages.javascript.suite_command import SUFFIXES
+from verifier.languages.javascript.toolchain import DETECTOR
 from verifier.languages.language import Language, SharedFile
 from verifier.patch.paths import any_of, names
 
@@ -36,7 +37,8 @@ JAVASCRIPT = Language(
     .c8rc* babel.config.* .babelrc*"""),
     lint_settings=r"\.?(eslintrc.*|eslintignore|prettier(rc.*|ignore))|eslint\.config\..*"
     r"|biome\.jsonc?|tsconfig.*\.json",
-    manifests=any_of("package.json pnpm-workspace.yaml .npmrc .yarnrc .yarnrc.yml"),
+    manifests=any_of("""package.json pnpm-workspace.yaml .npmrc .yarnrc .yarnrc.yml .nvmrc
+    .node-version"""),
     lock_files=any_of("""package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml bun.lock
     bun.lockb deno.lock"""),
     project_files={any_of("package.json"): SUFFIXES | names(".vue .svelte .astro")},

@@ -17,7 +17,7 @@ PYTHON = Language(
     *.pth"""),
     lint_settings=r"\.?(ruff\.toml|flake8|mypy\.ini|pylintrc)|tox\.ini|pyrightconfig\.json",
     manifests=any_of("""pyproject.toml setup.py setup.cfg pipfile environment.yml environment.yaml
-    uv.toml pip.conf"""),
+    uv.toml pip.conf .python-version"""),
     lock_files=any_of("""uv.lock poetry.lock pdm.lock pipfile.lock pylock.toml pylock.*.toml
     pixi.lock conda-lock.yml"""),
     project_files={any_of("pyproject.toml setup.py pipfile requirements.txt"): _SUFFIXES},

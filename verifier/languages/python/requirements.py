@@ -28,15 +28,15 @@ def name_of(requirement: str) -> str:
 
 
 class Declared:
-    def __init__(self, files: Files) -> None:
+    def __init__(self, files: Files, python: str) -> None:
         self._files = files
         self.pyproject = files.toml("pyproject.toml")
         self.setup_cfg = files.ini("setup.cfg")
-        self.tox = tox.read(files)
+        self.tox = tox.read(files, python)
         self._setup_py = _setup_lists(files.text("setup.py"))
         self._poetry = table(self.pyproject, "tool", "poetry")
-        self._groups = table(self.pyproject, "dependency-groups")
-        self._extras = {
+        self.groups = table(self.pyproject, "dependency-groups")
+        self.extras = {
             **{name: got for name, got in self._setup_py.items() if name != "tests_require"},
             **{k: _lines(v) for k, v in table(self.setup_cfg, "options.extras_require").items()},
             **table(self._poetry, "extras"),
@@ -48,8 +48,13 @@ class Declared:
             if is_requirements(name) and name.endswith(".txt") and name.count("/") < 2
             if not name.startswith(("doc", "example"))
         ]
-        self.test_extras = _for_tests(self._extras)
-        self.test_groups = _for_tests(self._groups)
+        self.test_extras = _for_tests(self.extras)
+        self.test_groups = _for_tests(self.groups)
+
+    @property
+    def name(self) -> str:
+        about = table(self.pyproject, "project") or table(self.setup_cfg, "metadata")
+        return name_of(str((about or self._poetry).get("name", "")))
 
     @property
     def is_package(self) -> bool:
@@ -92,7 +97,7 @@ class Declared:
     @property
     def everything(self) -> list[str]:
         """Each requirement that is declared for any purpose, the first mention of a name only."""
-        lists = [strings(got) for got in (*self._extras.values(), *self._groups.values())]
+        lists = [strings(got) for got in (*self.extras.values(), *self.groups.values())]
         lists += [_lines(self._files.text(name)) for name in self._requirement_files]
         lists.append(self.tox.deps)
         lists += [_lines(section.get("deps", "")) for section in self.tox.sections.values()]
@@ -121,11 +126,9 @@ class Declared:
 
     def _behind(self, line: str, directory: str = "", depth: int = 0) -> list[str]:
         if extra := re.fullmatch(r"-e \.\[(.+)\]", line):
-            about = table(self.pyproject, "project") or table(self.setup_cfg, "metadata")
-            own = name_of(str(about.get("name", "")))
             # Poetry's extras are bare names, whose source is written elsewhere.
-            listed = [] if self._poetry else strings(self._extras.get(extra[1]))
-            return [requirement for requirement in listed if name_of(requirement) != own]
+            listed = [] if self._poetry else strings(self.extras.get(extra[1]))
+            return [requirement for requirement in listed if name_of(requirement) != self.name]
         included = re.fullmatch(r"(?:-r|--requirement)[ =]*(\S+)", line)
         if not included or depth > 2:
             return [line]
@@ -152,8 +155,8 @@ class Declared:
         return [["-r", "requirements.txt"]] if wanted else []
 
     def _lists(self, purpose: re.Pattern[str]) -> list[list[str]]:
-        found = [self._extra(name) for name in self._extras if purpose.fullmatch(name)]
-        found += [self._group(name) for name in self._groups if purpose.fullmatch(name)]
+        found = [self.extra(name) for name in self.extras if purpose.fullmatch(name)]
+        found += [self.group(name) for name in self.groups if purpose.fullmatch(name)]
         found += [["-r", name] for name in self._requirement_files if purpose.fullmatch(name)]
         poetry_groups = dict.fromkeys(("dev", *table(self._poetry, "group")))
         found += [self._poetry_group(name) for name in poetry_groups if purpose.fullmatch(name)]
@@ -167,8 +170,8 @@ class Declared:
             found.append(self._pipfile("dev-packages"))
         return [arguments for arguments in found if arguments]
 
-    def _extra(self, name: str) -> list[str]:
-        listed = strings(self._extras[name])
+    def extra(self, name: str) -> list[str]:
+        listed = strings(self.extras[name])
         if not self.is_package:
             return listed
         # A clone has no tags, so a version that comes from them is near zero. Resolved together
@@ -179,12 +182,12 @@ class Declared:
         whole = listed == self.one_by_one(together)
         return listed if from_tags and written_out and whole else together
 
-    def _group(self, name: str, seen: frozenset[str] = frozenset()) -> list[str]:
-        items = self._groups.get(name)
+    def group(self, name: str, seen: frozenset[str] = frozenset()) -> list[str]:
+        items = self.groups.get(name)
         if name in seen or not isinstance(items, list):
             return []
         included = (str(item.get("include-group")) for item in items if isinstance(item, dict))
-        return strings(items) + [r for other in included for r in self._group(other, seen | {name})]
+        return strings(items) + [r for other in included for r in self.group(other, seen | {name})]
 
     def _poetry_group(self, name: str) -> list[str]:
         """The packages' names without versions, since Poetry's constraints are not pip's."""
@@ -194,8 +197,8 @@ class Declared:
     def _tox(self) -> list[list[str]]:
         lines = self.tox.deps
         found = [[w for line in lines for w in (line.split() if line[0] == "-" else [line])]]
-        found += [self._extra(name) for name in self.tox.names("extras") if name in self._extras]
-        found += map(self._group, self.tox.names("dependency_groups"))
+        found += [self.extra(name) for name in self.tox.names("extras") if name in self.extras]
+        found += map(self.group, self.tox.names("dependency_groups"))
         return [arguments for arguments in found if arguments]
 
     def _pipfile(self, section: str) -> list[str]:

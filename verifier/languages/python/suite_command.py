@@ -6,13 +6,37 @@ import shlex
 from fnmatch import fnmatch
 
 from verifier.languages.files import Files
+from verifier.languages.job import Job
 from verifier.languages.python.requirements import Declared, name_of
 
 _SETTINGS_VARIABLE = "DJANGO_SETTINGS_MODULE"
 _RUNNER_SCRIPTS = ("runtests.py", "run_tests.py", "tests/runtests.py")
 _FOR_PYTEST = ("test_*.py", "*_test.py", "conftest.py")
+_TAKES_A_VALUE = (
+    r"(?m)^(--(?:ds|doctest-glob|ignore|ignore-glob|deselect|rootdir|cov[\w-]*))\n(?!-)"
+)
+# The options that leave out what cannot run, or take in more.
+_SELECTS = r"-[mk]not |--(ignore|ignore-glob|deselect)=|--doctest-"
 # Each file that is read costs a call to git.
 _MAX_MODULES_READ = 20
+
+
+def from_job(files: Files, declared: Declared, job: Job) -> str | None:
+    """The job's own test command, without its wrappers and the options for its reports."""
+    if not (test := job.test) or (folder := test.path(".", files.workdir)).startswith(".."):
+        return None
+    there, words = files.at(test.directory), [word for word in test.words if "$" not in word]
+    found = _django_in(there, words)
+    if not found and (given := _after_pytest(words)) is not None:
+        # A job that splits the suite among several commands or rows names only part of it here.
+        is_whole = sum(_after_pytest(list(c.words)) is not None for c in job.commands) == 1
+        is_whole = is_whole and not any(value in test.words for value in job.row if value)
+        options = [word for word in given if re.match(_SELECTS, word)] if is_whole else []
+        paths = [w for w in given if is_whole and w != "." and _exists(there, w)]
+        options += [word for word in given if word.startswith("--ds=")]
+        if options or folder != "." or (paths and "testpaths" not in declared.pytest):
+            found = shlex.join(["python", "-m", "pytest", *options, *paths])
+    return found and (found if folder == "." else f"cd {shlex.quote(folder)} && {found}")
 
 
 def command(files: Files, declared: Declared) -> str:
@@ -33,18 +57,10 @@ def command(files: Files, declared: Declared) -> str:
     return "python -m unittest discover -s src" if directory[:4] == "src/" else "python -m unittest"
 
 
-def environment(declared: Declared) -> dict[str, str]:
-    """Django's variables from tox. The others would reach the installer too, and can break it."""
-    return {k: v for k, v in declared.tox.env.items() if v and re.fullmatch(r"DJANGO_\w+", k)}
-
-
 def _pytest_options(files: Files, declared: Declared) -> list[str]:
     """The options in tox's command without which tests would be left out or could not start."""
     for words in declared.tox.commands:
-        start = next((at for at, word in enumerate(words) if word in ("pytest", "py.test")), None)
-        text = "" if start is None else "\n".join(words[start + 1 :])
-        text = re.sub(r"(?m)^(--(?:ds|doctest-glob|ignore|cov[\w-]*))\n(?!-)", r"\1=", text)
-        given = text.splitlines()
+        given = _after_pytest(words) or []
         options = [w for w in given if re.match(r"--ds=|--doctest-", w) and "{" not in w]
         if options:
             options += [word for word in given if word.startswith("--ignore=")]
@@ -52,8 +68,17 @@ def _pytest_options(files: Files, declared: Declared) -> list[str]:
     return []
 
 
+def _after_pytest(words: list[str]) -> list[str] | None:
+    """pytest's arguments in a command, each option joined to its value. None if it is not run."""
+    start = next((at for at, word in enumerate(words) if word in ("pytest", "py.test")), None)
+    if start is None or "install" in words[:start]:
+        return None
+    text = re.sub(_TAKES_A_VALUE, r"\1=", "\n".join(words[start + 1 :]))
+    return re.sub(r"(?m)^-([mk])\n", r"-\1", text).splitlines()
+
+
 def _exists(files: Files, path: str) -> bool:
-    return path in files or any(name.startswith(f"{path.rstrip('/')}/") for name in files.names)
+    return path in files or any(n.startswith(f"{posixpath.normpath(path)}/") for n in files.names)
 
 
 def _django(files: Files, declared: Declared) -> str | None:
@@ -67,7 +92,7 @@ def _django(files: Files, declared: Declared) -> str | None:
         return None
     if script := next((name for name in _RUNNER_SCRIPTS if name in files), None):
         return f"python {script}"
-    if _SETTINGS_VARIABLE in environment(declared):
+    if _SETTINGS_VARIABLE in declared.tox.env:
         return "python -m django test"
     if any(posixpath.basename(name) == "conftest.py" for name in files.names):
         return None

@@ -8,11 +8,14 @@ from fnmatch import fnmatch
 
 from sandbox.recipe import TOOLS, WORKSPACE
 from verifier.evidence.document import CheckName
-from verifier.languages.files import Files, strings, table
-from verifier.languages.python import suite_command
+from verifier.languages.files import Files, strings, table, value_at
+from verifier.languages.job import Job
+from verifier.languages.python import job_installs, suite_command
 from verifier.languages.python.requirements import Declared, name_of
 from verifier.languages.python.runners import PATH_FILE
-from verifier.languages.toolchain import Detector, Toolchain
+from verifier.languages.python.runtime import RUNTIME
+from verifier.languages.python.workspace import members
+from verifier.languages.toolchain import Context, Detector, Toolchain
 from verifier.policy import VerifierPolicy
 
 _VENV = f"{TOOLS}/venv"
@@ -26,6 +29,16 @@ _PYTEST_PLUGINS = {
     r"--timeout\b|\btimeout\W+\d": "pytest-timeout",
     r"DJANGO_SETTINGS_MODULE|django_settings_module": "pytest-django",
     r"--benchmark-": "pytest-benchmark",
+}
+_AS_TOOL = f"UV_TOOL_DIR={TOOLS}/tools UV_TOOL_BIN_DIR={TOOLS}/bin uv tool install --quiet"
+_LIBRARIES = {
+    "psycopg": "libpq-dev",
+    "psycopg2": "libpq-dev",
+    "mysqlclient": "default-libmysqlclient-dev pkg-config",
+    "python-ldap": "libldap2-dev libsasl2-dev",
+    "django-auth-ldap": "libldap2-dev libsasl2-dev",
+    "python-magic": "libmagic1",
+    "pycairo": "libcairo2-dev pkg-config",
 }
 _ENV = {
     "UV_COMPILE_BYTECODE": "1",
@@ -48,15 +61,18 @@ def _is_used(files: Files, policy: VerifierPolicy) -> bool:
     return any(name.endswith(".py") and files.is_test(name) for name in files.names)
 
 
-def _detect(files: Files, policy: VerifierPolicy) -> Toolchain:
+def _detect(files: Files, context: Context) -> Toolchain:
+    policy, job = context.policy, context.job
     custom_image = policy.environment.image is not None
-    declared = Declared(files)
+    declared = Declared(files, context.series)
     # Only our own image is sure to have uv.
     add = "python -m pip install" if custom_image else "uv pip install"
-    test = suite_command.command(files, declared)
+    as_in_job = suite_command.from_job(files, declared, job)
+    test = as_in_job or suite_command.command(files, declared)
     checks = {"test": test, **dict(_static_checks(files, declared))}
-    manager, locks = _manager(files, declared, custom_image)
-    install = list(manager[1:] or _pip_steps(files, declared, add))
+    manager, locks = _manager(files, declared, job, custom_image)
+    in_job = job_installs.pip_arguments(files, declared, job)
+    install = list(manager[1:] or _pip_steps(files, declared, add, in_job))
     tools = {command.split()[0] for command in checks.values()}
     helpers = [r for r in declared.everything if name_of(r) in tools and ";" not in r]
     if "build" in checks:
@@ -70,7 +86,7 @@ def _detect(files: Files, policy: VerifierPolicy) -> Toolchain:
     if "pytest" in f"{test} {policy.checks.test}":
         plugins = [name for use, name in _PYTEST_PLUGINS.items() if re.search(use, declared.pytest)]
         install.append(f"{add} {shlex.join(['pytest', *plugins])}")
-    env = _ENV | suite_command.environment(declared)
+    env = dict(_ENV)
     if any(fnmatch(name, "src/*.py") for name in files.names) and "src/__init__.py" not in files:
         # Whatever gets installed, the tree's source is what gets imported.
         env["PYTHONPATH"] = posixpath.join(WORKSPACE, files.path("src"))
@@ -78,7 +94,12 @@ def _detect(files: Files, policy: VerifierPolicy) -> Toolchain:
     directory = posixpath.normpath(posixpath.join(WORKSPACE, files.workdir))
     ensure_pytest = f"python -c 'import pytest' || {add} pytest || true"
     return Toolchain(
-        bootstrap=(_create_environment(custom_image), _add_probe_path(), *manager[:1]),
+        bootstrap=(
+            *(() if custom_image else _provide_uv(files, declared, job)),
+            _create_environment(custom_image),
+            _add_probe_path(),
+            *manager[:1],
+        ),
         install=tuple(install),
         add=add,
         prepare=prepare,
@@ -90,10 +111,49 @@ def _detect(files: Files, policy: VerifierPolicy) -> Toolchain:
         installs_from_lock=any(name.endswith("uv.lock") for name in locks),
         source_first={} if _source_roots(files) == ["."] else {"PYTHONPATH": directory},
         install_runner=(ensure_pytest,) if "pytest" in test else (),
+        date_variable=None if locks or custom_image else "UV_EXCLUDE_NEWER",
+        system_packages=tuple(_libraries(declared)),
+        test_env=("tox's settings", declared.tox.env),
+        from_job=(
+            *(("install", shlex.join(arguments)) for arguments in in_job if not manager),
+            *([("test command", as_in_job)] if as_in_job else []),
+        ),
     )
 
 
-DETECTOR = Detector(_TOOLS, _is_used, _detect)
+DETECTOR = Detector(
+    tools=_TOOLS,
+    is_used=_is_used,
+    detect=_detect,
+    runtime=RUNTIME,
+    runs_tests=re.compile(
+        r"(?!echo|\S*pip|.* install ).*?"
+        r"(\bpy\.?test( |$)(?!--version)|\bunittest\b|(manage\.py|django(-admin)?) test\b"
+        r"|\b(tox|nox)( |$)(?!.*(lint|docs|mypy|format))|\b(hatch|pdm|poe) (run )?\S*test)"
+    ),
+    markers=("pyproject.toml", "setup.py", "Pipfile", "requirements.txt"),
+    members=members,
+)
+
+
+def _libraries(declared: Declared) -> Iterator[str]:
+    """What CI machines have already, so that no job says that it is needed."""
+    listed = [*declared.everything, *strings(value_at(declared.pyproject, "project.dependencies"))]
+    wanted = {name_of(each) for each in listed if "binary" not in each}
+    wanted.update(table(declared.pyproject, "tool", "poetry", "dependencies"))
+    for name, packages in _LIBRARIES.items():
+        yield from packages.split() if name in wanted else ()
+
+
+def _provide_uv(files: Files, declared: Declared, job: Job) -> tuple[str, ...]:
+    """The project's own version of uv, which refuses to work at any other if it is required."""
+    required = value_at(declared.pyproject, "tool.uv.required-version")
+    required = required or files.toml("uv.toml").get("required-version")
+    version = str(required or (job.versions.get("uv", "") if "uv.lock" in files else ""))
+    if not re.fullmatch(r"[<>=~!]*\s*\d[\d.*,<>=~! ]*", version):
+        return ()
+    wanted = shlex.quote(f"uv{'==' * version[0].isdigit()}{version}")
+    return (f"cd / && {_AS_TOOL} --python /usr/bin/python3 {wanted} || true",)
 
 
 def _rebuild(files: Files, declared: Declared) -> tuple[str, ...]:
@@ -121,11 +181,8 @@ def _create_environment(custom_image: bool) -> str:
     if custom_image:
         create = f"python3 -m venv --system-site-packages {_VENV}"
         return f"{create} || {create} --without-pip"
-    # The project's own choice of interpreter if it can be had, or else the image's.
-    return (
-        f"uv venv --quiet --seed {_VENV} || "
-        f"uv venv --quiet --seed --clear --no-project --python /usr/bin/python3 {_VENV}"
-    )
+    # The interpreter on the PATH is the one that was chosen, so uv must not look for another.
+    return f'cd / && uv venv --quiet --seed --python "$(command -v python3)" {_VENV}'
 
 
 def _add_probe_path() -> str:
@@ -136,29 +193,36 @@ def _add_probe_path() -> str:
 
 
 def _manager(
-    files: Files, declared: Declared, custom_image: bool
+    files: Files, declared: Declared, job: Job, custom_image: bool
 ) -> tuple[tuple[str, ...], dict[str, str]]:
     """For a locked project: the step that provides its tool, the one that installs, its lock."""
 
     def provide(tool: str) -> str:
         if not custom_image:
-            home = f"UV_TOOL_DIR={TOOLS}/tools UV_TOOL_BIN_DIR={TOOLS}/bin"
-            return f"command -v {tool} || {home} uv tool install --quiet {tool}"
+            return f"command -v {tool} || (cd / && {_AS_TOOL} --python /usr/bin/python3 {tool})"
         home = f"{TOOLS}/tools/{tool}"
         return (
             f"command -v {tool} || {{ python3 -m venv {home} && {home}/bin/pip install {tool} "
             f"&& ln -s {home}/bin/{tool} {TOOLS}/bin; }}"
         )
 
-    if lock := files.nearest("uv.lock"):
-        options = [f"--extra={name}" for name in declared.test_extras]
-        options += [f"--group={name}" for name in declared.test_groups]
+    extras, groups = job_installs.selection(files, declared, job)
+    if (lock := files.nearest("uv.lock")) or members(files):
         python = f"--python {_VENV}/bin/python"
-        sync = f"uv sync --frozen --inexact {python} {shlex.join(options)}".strip()
-        return (provide("uv"), sync), {lock: f"uv lock {python}"}
+        frozen, whole = "--frozen " * bool(lock), "--all-packages " * bool(members(files))
+
+        def sync(extras: list[str], groups: list[str]) -> str:
+            options = [*(f"--extra={n}" for n in extras), *(f"--group={n}" for n in groups)]
+            return f"uv sync {frozen}--inexact {whole}{python} {shlex.join(options)}".strip()
+
+        # The job's own choice goes first, but it may hold something that does not build here.
+        steps = [sync(extras, groups)] if extras or set(groups) - {"dev"} else []
+        steps.append(sync(declared.test_extras, declared.test_groups))
+        step = " || ".join(dict.fromkeys(steps))
+        return (provide("uv"), step), {lock: f"uv lock {python}"} if lock else {}
     poetry = table(declared.pyproject, "tool", "poetry")
     if "poetry.lock" in files or poetry.get("package-mode") is False:
-        options = [f"--extras={name}" for name in declared.test_extras]
+        options = [f"--extras={name}" for name in extras or declared.test_extras]
         options += [f"--with={name}" for name in table(poetry, "group") if "test" in name]
         install = f"poetry install --no-interaction --compile {shlex.join(options)}".strip()
         # Poetry refuses a lock file that is out of date, and an application has no root package.
@@ -168,7 +232,9 @@ def _manager(
     return (), {}
 
 
-def _pip_steps(files: Files, declared: Declared, add: str) -> Iterator[str]:
+def _pip_steps(
+    files: Files, declared: Declared, add: str, in_job: list[list[str]]
+) -> Iterator[str]:
     if not declared.is_package and (needed := declared.for_application()):
         yield f"{add} {shlex.join(needed)}"
     if declared.is_package:
@@ -177,8 +243,11 @@ def _pip_steps(files: Files, declared: Declared, add: str) -> Iterator[str]:
         yield f"{editable} || SETUPTOOLS_SCM_PRETEND_VERSION=0.0.0 {editable}"
     elif dependencies := strings(table(declared.pyproject, "project").get("dependencies")):
         yield f"{add} {shlex.join(dependencies)}"
+    installed = ("-e", ".") if declared.is_package else tuple(declared.for_application())
     # What the tests need is a guess, and old pins may not install. The base's run will tell.
-    for arguments in dict.fromkeys(map(tuple, declared.for_tests())):
+    for arguments in dict.fromkeys(map(tuple, [*declared.for_tests(), *in_job])):
+        if arguments == installed:
+            continue
         step = f"{add} {shlex.join(arguments)}"
         if each := declared.one_by_one(arguments):
             # An installer takes all or nothing, so one bad pin would lose all the others.

@@ -11,8 +11,6 @@ from verifier.languages.files import Files, parse_ini, strings, table
 
 Sections = Mapping[str, Mapping[str, str]]
 
-# The default image's interpreter, as tox's environment names spell it.
-_OUR_PYTHON = frozenset(["py311", "py3.11", "3.11"])
 _CONDITION = re.compile(r"([\w!{},.-]+(?:, +[\w!{},.-]+)*) *:\s+(.*)")
 _BRACES = re.compile(r"\{([^{}]*)\}")
 _MAX_ENVIRONMENTS = 500
@@ -66,7 +64,9 @@ class Tox:
         )
 
 
-def read(files: Files) -> Tox:
+def read(files: Files, python: str) -> Tox:
+    """`python` is the series that will run the tests, such as "3.12"."""
+    ours = frozenset([f"py{python.replace('.', '')}", f"py{python}", python])
     settings = table(files.toml("pyproject.toml"), "tool", "tox")
     sections: Sections = files.ini("tox.ini")
     if "testenv" not in sections:
@@ -81,13 +81,13 @@ def read(files: Files) -> Tox:
     # An environment with a section of its own is for something else, such as the documentation.
     names = [name for name in _expanded(listed) if f"testenv:{name}" not in sections]
     candidates = [Tox(sections, frozenset(name.split("-"))) for name in reversed(names)]
-    return min(candidates, key=_unsuitability, default=Tox(sections, _OUR_PYTHON))
+    return min(candidates, key=lambda tox: _unsuitability(tox, ours), default=Tox(sections, ours))
 
 
-def _unsuitability(tox: Tox) -> tuple[bool, bool, int]:
+def _unsuitability(tox: Tox, ours: frozenset[str]) -> tuple[bool, bool, int]:
     """Prefers released dependencies, our interpreter and no special variant, and then the last."""
     unreleased = any("://" in line for line in tox.lines("deps"))
-    return unreleased, tox.factors.isdisjoint(_OUR_PYTHON), len(tox.factors)
+    return unreleased, tox.factors.isdisjoint(ours), len(tox.factors)
 
 
 def _from_toml(settings: dict[str, Any]) -> Sections:

@@ -1,0 +1,76 @@
+"""Changes to a project's set-up that are tried where the base's own tests do not work.
+
+The base passed its CI once. If it fails here, the likely causes are that the CI built it first, or
+that packages have been released since.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+
+from verifier.evidence.document import Fact
+from verifier.projects.project import Project
+from verifier.verdict.log_text import needs_service
+from verifier.verdict.suite_run import SuiteRun
+
+# Before this, little has been released since. After it, the old packages do not suit our runtimes.
+_AGES = (timedelta(days=14), timedelta(days=5 * 365))
+_LACKS_OUTPUT = re.compile(
+    r"Cannot find (module|package)|Failed to (resolve|load url)|Could not (resolve|locate)|ENOENT"
+    r"|MODULE_NOT_FOUND|not found"
+)
+
+
+@dataclass(frozen=True)
+class Remedy:
+    builds: bool = False
+    # Take packages as they were at this time.
+    as_of: str | None = None
+
+    def applied(self, project: Project) -> Project:
+        why = "the base's tests, which do worse otherwise"
+        prepare = (*(project.build if self.builds else ()), *project.recipe.prepare)
+        dated = dict.fromkeys(project.date_variables, self.as_of or "") if self.as_of else {}
+        found = {"build before the tests": self.builds and "yes", "packages as of": self.as_of}
+        facts = (
+            Fact(what=k, value=v, source=why, project=project.name) for k, v in found.items() if v
+        )
+        recipe, relocking = (
+            replace(each, env={**dated, **each.env}, prepare=prepare)
+            for each in (project.recipe, project.relocking_recipe)
+        )
+        return replace(
+            project, recipe=recipe, relocking_recipe=relocking, facts=(*project.facts, *facts)
+        )
+
+
+def date_for(project: Project, committed: datetime, now: datetime) -> str | None:
+    """The time as of which packages could be taken, if that may make a difference."""
+    if not (project.date_variables and _AGES[0] < now - committed < _AGES[1]):
+        return None
+    # To the day, so that neighbouring commits share an image.
+    return f"{(committed.astimezone(UTC) + timedelta(days=1)).date()}T00:00:00Z"
+
+
+def next_remedies(
+    project: Project, run: SuiteRun, used: Remedy, date: str | None
+) -> Sequence[Remedy]:
+    """What is worth trying after this run of the base, the likeliest first."""
+    errors = [test.message for test in run.failures if not needs_service(test.message)]
+    if not run.finished or run.cut_short or not run.tests:
+        errors += [run.log] if run.exit_code else []
+    found = []
+    if project.build and not used.builds and any(map(_LACKS_OUTPUT.search, errors)):
+        found.append(replace(used, builds=True))
+    if errors and date and not used.as_of:
+        found.append(replace(used, as_of=date))
+    return found
+
+
+def is_better(run: SuiteRun, other: SuiteRun) -> bool:
+    def score(each: SuiteRun) -> tuple[bool, int, int, bool]:
+        passed = sum(test.passed for test in each.tests.values())
+        return each.complete and each.any_passed, passed, -len(each.failures), not each.exit_code
+
+    return not run.cut_short and bool(run.tests or not run.exit_code) and score(run) > score(other)

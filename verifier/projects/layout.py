@@ -1,0 +1,110 @@
+"""Finds a repository's projects, and which of its packages each one depends on."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from verifier.languages.file_kinds import is_test
+from verifier.languages.files import Files
+from verifier.languages.registry import DETECTORS, language_of
+from verifier.languages.toolchain import Member
+from verifier.patch.paths import is_inside, names
+
+# A manifest in one of these describes an illustration or somebody else's code.
+SIDE_FOLDERS = names("""doc docs example examples sample samples demo demos benchmark benchmarks
+    node_modules vendor third_party template templates playground playgrounds e2e""")
+_MAX_DEPTH = 4
+_MAX_PROJECTS = 150
+_NEIGHBOUR = re.compile(r"(?<![\w./])\.\./[\w./-]+")
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a project is."""
+
+    path: str
+    # None leaves the choice to the project's files and commands.
+    language: str | None = None
+    # The root of the workspace that installs it.
+    installed_by: str | None = None
+    # The folders of the packages that it depends on, each after those that it depends on itself.
+    needs: tuple[str, ...] = ()
+
+
+def find_places(root: Files) -> list[Place]:
+    """The folders that have a manifest and tests of their own, the outermost first."""
+    places = []
+    for language in DETECTORS:
+        found = list(_candidates(root, language))[:_MAX_PROJECTS]
+        folders = sorted((place.path for place in found), key=len, reverse=True)
+        tests = [n for n in root.names if is_test(n) and language_of(n).name == language]
+        tests = [name for name in tests if not is_aside(name)] or tests
+        tested = {next((f for f in folders if is_inside(n, f)), None) for n in tests}
+        places += [place for place in found if place.path in tested]
+    return sorted(places, key=lambda place: (place.path != ".", place.path.count("/")))
+
+
+def place_at(root: Files, path: str) -> Place:
+    """For a folder that the policy names, which may still be a member of a workspace."""
+    found = (p for language in DETECTORS for p in _candidates(root, language) if p.path == path)
+    return next((replace(p, language=None) for p in found), Place(path))
+
+
+def _candidates(root: Files, language: str) -> Iterator[Place]:
+    detector = DETECTORS[language]
+    marked = {
+        posixpath.dirname(name) or "."
+        for name in root.names
+        if posixpath.basename(name) in detector.markers and name.count("/") <= _MAX_DEPTH
+        if not (is_test(name) or is_aside(name) or re.search(r"(^|/)test[^/]*/", name))
+    }
+    taken: set[str] = set()
+    for folder in sorted(marked | {"."}, key=lambda folder: (folder != ".", len(folder), folder)):
+        files = root.at(folder)
+        if folder in taken or _is_only_a_list(files, detector.markers, marked):
+            continue
+        members = detector.members(files)
+        taken.update(member.path for member in members)
+        # The root's own tests, if it has any, may reach into every member.
+        is_central = members and (members[-1].runs_alone or not any(m.runs_alone for m in members))
+        inner = _in_order(members, [member.name for member in members[:-1]]) if is_central else ()
+        yield Place(folder, language, needs=inner or _neighbours(files, detector.markers))
+        for member in members[:-1]:
+            if member.runs_alone and not is_aside(f"{member.path}/"):
+                needs = tuple(
+                    p for p in _in_order(members, sorted(member.needs)) if p != member.path
+                )
+                yield Place(member.path, language, folder, needs)
+
+
+def is_aside(path: str) -> bool:
+    return not SIDE_FOLDERS.isdisjoint(path.lower().split("/")[:-1])
+
+
+def _is_only_a_list(files: Files, markers: Sequence[str], marked: set[str]) -> bool:
+    """A requirements.txt inside a larger project is one more list of that project's."""
+    own = [name for name in markers if name in files]
+    is_nested = any(is_inside(files.workdir, other) for other in marked - {files.workdir})
+    return is_nested and all(name.endswith(".txt") for name in own) and "manage.py" not in files
+
+
+def _in_order(members: Sequence[Member], wanted: Sequence[str]) -> tuple[str, ...]:
+    by_name: Mapping[str, Member] = {member.name: member for member in members[:-1]}
+    started: set[str] = set()
+
+    def visit(name: str) -> Iterator[str]:
+        if name in by_name and name not in started:
+            started.add(name)
+            for needed in sorted(by_name[name].needs):
+                yield from visit(needed)
+            yield by_name[name].path
+
+    return tuple(path for name in wanted for path in visit(name))
+
+
+def _neighbours(files: Files, markers: Sequence[str]) -> tuple[str, ...]:
+    """The packages that its manifests name by a path, as in `file:../core` or `-e ../core`."""
+    named = (path for marker in markers for path in _NEIGHBOUR.findall(files.text(marker)))
+    found = (path for path in named if any(f"{path}/{marker}" in files for marker in markers))
+    return tuple(dict.fromkeys(map(files.path, found)))

@@ -59,7 +59,7 @@ def init(
 
 def _as_json(project: "ProjectResult") -> dict[str, Any]:
     shown = {"name", "command", "result", "log", "cause", "cure"}
-    return project.model_dump(include={"path", "facts", "setup"}) | {
+    return project.model_dump(include={"path", "name", "facts", "setup"}) | {
         "checks": [check.model_dump(include=shown) for check in project.checks],
         "problem": project.problem or None,
     }

@@ -46,7 +46,7 @@ class Diagnoser:
 
     def _result(self, best: Trial) -> Trial:
         keys = rules.with_detected_services(best)
-        # A key cannot say all that CI can about a service, and the file must run as the trial did.
+        # The file must run as the trial did, and naming the projects could resolve them otherwise.
         before, after = (self.trials.projects(each) for each in (best.policy_keys, keys))
         if [(p.recipe, p.commands) for p in before] != [(p.recipe, p.commands) for p in after]:
             keys = best.policy_keys

@@ -56,7 +56,9 @@ def environment_of(keys: Keys, path: str) -> Keys:
 
 def with_environment(keys: Keys, paths: list[str], path: str, environment: Keys) -> Keys:
     """Set keys for the project at `path`, and for none of the others in `paths`."""
-    if len(paths) == 1 and "projects" not in keys:
+    is_the_only = paths == [keys.get("environment", {}).get("workdir", ".")]
+    # `projects` cannot tell two projects in one folder apart, so those share their keys.
+    if "projects" not in keys and (is_the_only or len(set(paths)) < len(paths)):
         return merged(keys, {"environment": environment})
     projects = keys.get("projects") or [{"path": each} for each in paths]
     own = {"environment": environment}
@@ -64,15 +66,9 @@ def with_environment(keys: Keys, paths: list[str], path: str, environment: Keys)
 
 
 def service_item(service: Service) -> Keys:
-    """The service as `environment.services` would list it."""
+    """For `environment.services`. Its version and variables go on following the repository's CI."""
     usual = not service.image and service.port == NAMED_SERVICES.get(service.name)
-    item = {
-        "name": service.name,
-        "version": None if service.image else service.versions[0],
-        "image": service.image,
-        "port": None if usual else service.port,
-        "env": dict(service.env),
-    }
+    item = {"name": service.name, "image": service.image, "port": None if usual else service.port}
     return {name: value for name, value in item.items() if value}
 
 

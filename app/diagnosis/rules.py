@@ -83,28 +83,30 @@ def _guesses(diagnosis: Diagnosis) -> Iterator[tuple[Keys, list[str]]]:
     for trial in [latest] * (moved_on and as_good) + [diagnosis.best]:
         keys, paths = trial.policy_keys, [project.path for project in trial.projects]
         for project in trial.projects:
+            present = environment_of(keys, project.path).get("services", project.services)
             for item in project.test.services:
-                if (services := _with_service(project, item)) != project.services:
+                if (services := _with_service(project, present, item)) != present:
                     yield with_environment(keys, paths, project.path, {"services": services}), []
-        for project in trial.projects:
+        # Shared `packages` would make one project of those in a folder, and drop the other's tests.
+        for project in trial.projects if len(set(paths)) == len(paths) else ():
             listed = environment_of(keys, project.path).get("packages", [])
             if new := [name for name in project.test.packages if name not in listed]:
                 yield with_environment(keys, paths, project.path, {"packages": listed + new}), new
 
 
-def _with_service(project: ProjectResult, wanted: Keys) -> list[Keys]:
-    """The project's services, with the wanted one added or adjusted."""
+def _with_service(project: ProjectResult, services: list[Keys], wanted: Keys) -> list[Keys]:
+    """The services, with the wanted one added or adjusted."""
     name = wanted["name"]
-    present = next((each for each in project.services if each["name"] == name), None)
+    present = next((each for each in services if each["name"] == name), None)
     item = present or {"name": name}
-    if wanted["port"] not in (None, item.get("port", NAMED_SERVICES[name])):
+    running = next((each for each in project.services if each["name"] == name), {})
+    if wanted["port"] not in (None, running.get("port", NAMED_SERVICES[name])):
         if present and project.test.state == "runs":
-            return project.services  # a few tests want a second server, and the rest need this one
+            return services  # a few tests want a second server, and the rest need this one
         item = item | {"port": wanted["port"]}
     if wanted["env"]:
         item = merged(item, {"env": wanted["env"]})
-    others = [item if each is present else each for each in project.services]
-    return others if present else [*others, item]
+    return [item if each is present else each for each in services] + [item] * (not present)
 
 
 def _symptoms(trial: Trial) -> list[object]:

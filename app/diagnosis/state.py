@@ -39,9 +39,11 @@ class CheckResult(_Value):
 
 class ProjectResult(_Value):
     path: str
+    # None for the only project. Two in different languages may share a path.
+    name: str | None = None
     facts: list[Fact] = []
     setup: list[str] = []
-    # The services that it has, whether detected or configured, as items of a policy's list.
+    # Its services, whether detected or configured, as the shortest items that name them.
     services: list[Keys] = []
     checks: list[CheckResult]
     # Why set-up failed, if it did.

@@ -9,7 +9,7 @@ from agent.checkout import Checkout
 from agent.repository import Repository
 from app.diagnosis import results
 from app.diagnosis.keys import service_item
-from app.diagnosis.state import CheckResult, Keys, ProjectResult, Trial
+from app.diagnosis.state import CheckResult, Fact, Keys, ProjectResult, Trial
 from app.policy import Policy
 from sandbox.checkpoint import Checkpoint
 from sandbox.errors import ContainerLost, SandboxError, SetupFailed
@@ -17,8 +17,7 @@ from sandbox.recipe import TOOLS
 from sandbox.redaction import without_logins
 from sandbox.sandboxes import Sandboxes
 from verifier.checks.baseline import Baselines
-from verifier.checks.probes import RunOptions
-from verifier.checks.watch import Patience, SuiteWatch
+from verifier.checks.watch import Patience
 from verifier.evidence.document import CHECKS
 from verifier.projects.project import Project
 from verifier.projects.resolve import resolve_projects
@@ -77,14 +76,16 @@ class Trials:
         result = _untried(project)
         if not project.commands:
             return result
-        if project.recipe.workdir != ".":
-            self.sandboxes.progress(f"Trying the project in {project.recipe.workdir}.")
+        if project.name:
+            self.sandboxes.progress(f"Trying {project.name}.")
         try:
             verifier.executor(project=project)
             if not project.test_command:
                 return result
-            watch = SuiteWatch(Patience(stops_without_service=True), self.sandboxes.progress)
-            run = verifier.executor(project=project).run_tests(self.commit, RunOptions(watch=watch))
+            patience = Patience(stops_without_service=True)
+            run = verifier.baseline(project=project, patience=patience).run
+            # The verifier may have found that the tests need a build, or older packages.
+            result = _untried(verifier.executor(project=project).project)
         except (SetupFailed, ContainerLost) as error:
             log = tail(self._hide(getattr(error, "log", "")), LOG_CHARACTERS)
             cure = (cure_for(last_words(log)) if log else "").strip()
@@ -124,7 +125,9 @@ def _untried(project: Project) -> ProjectResult:
         for name in CHECKS
     ]
     return ProjectResult(
-        path=project.recipe.workdir,
+        path=project.path,
+        name=project.name,
+        facts=[Fact(what=f.what, value=f.value, source=f.source) for f in project.facts],
         # The steps that prepare our own directory are the same for every project.
         setup=[without_logins(step) for step in project.recipe.setup if TOOLS not in step],
         services=[service_item(service) for service in project.recipe.services],

@@ -45,7 +45,7 @@ def cure_for(error: str) -> str:
     """A sentence with a space before it, or nothing if the error says too little."""
     if wanted := wanted_service(error):
         if wanted.user or wanted.database:
-            return f" Give `{wanted.name}` that user and database in `environment.services`."
+            return f" Give `{wanted.name}` that account and database, in `environment.services`."
         is_usual = wanted.port in (None, NAMED_SERVICES[wanted.name])
         port = "" if is_usual else f", with `port: {wanted.port}`"
         return f" List `{wanted.name}` in `environment.services`{port}."

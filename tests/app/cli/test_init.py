@@ -74,6 +74,32 @@ def init(proofpatch, tmp_path, monkeypatch):
     return init
 
 
+def test_it_adds_the_service_that_the_tests_miss(init):
+    ran, policy = init(NEEDS_REDIS)
+    assert (ran.status, policy) == (0, Policy(environment={"services": ["redis"]}))
+    assert "With the added keys, 1 test passed. Without them, 0 did." in ran.out
+
+
+def test_it_reports_each_project_and_writes_the_services_that_ci_names(init):
+    workflow = """\
+on: push
+jobs:
+  test:
+    runs-on: ubuntu-latest
+    services: {redis: {image: redis}}
+    steps: [{run: npm test, working-directory: api}]
+"""
+    files = {f"api/{name}": text for name, text in NEEDS_REDIS.items()}
+    ran, policy = init({**PROJECT, **files, ".github/workflows/ci.yml": workflow}, "--json")
+    projects = {project["path"]: project for project in ran.json["projects"]}
+    assert [each["checks"][0]["result"] for each in projects.values()] == ["runs: 1 passed"] * 2
+    [fact] = [fact for fact in projects["api"]["facts"] if "redis" in fact["value"]]
+    assert ".github/workflows/ci.yml" in fact["source"]
+    api = {"path": "api", "environment": {"services": ["redis"]}}
+    assert (ran.status, policy) == (0, Policy(projects=[api, "web"]))
+    assert "Trying again" not in ran.err
+
+
 def test_a_guessed_package_is_shown_and_not_installed_with_nobody_there(init):
     ran, policy = init({**NEEDS_REDIS, "a.test.js": "require('left-pad')"}, "--json")
     assert (ran.status, policy, ran.json["keys"]) == (2, Policy(), {})

@@ -7,6 +7,8 @@ from typing import Annotated, Any, Union, get_args, get_origin
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
+from verifier.policy import ProjectPolicy
+
 
 def bare(annotation: Any) -> Any:
     """Return a type without its constraints and without `| None`."""
@@ -27,7 +29,8 @@ def all_keys(model: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, Fi
     for name, field in model.model_fields.items():
         yield prefix + name, field
         kind = bare(field.annotation)
-        if is_section(kind):
+        # A project's own `environment` and `checks` have the keys of the policy's.
+        if is_section(kind) and model is not ProjectPolicy:
             yield from all_keys(kind, f"{prefix}{name}.")
         elif get_origin(kind) in (list, dict) and is_section(item := bare(get_args(kind)[-1])):
             each = "[]" if get_origin(kind) is list else ".*"

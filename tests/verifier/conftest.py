@@ -44,9 +44,14 @@ def diff_of(store):
 
 
 @pytest.fixture
-def project(checkpoint):
+def projects(checkpoint):
     def resolve(files, **policy):
         tree = edit(checkpoint, None, files)
-        return resolve_projects(checkpoint, tree, VerifierPolicy.model_validate(policy))[0]
+        return resolve_projects(checkpoint, tree, VerifierPolicy.model_validate(policy))
 
     return resolve
+
+
+@pytest.fixture
+def project(projects):
+    return lambda files, **policy: projects(files, **policy)[0]

@@ -11,11 +11,12 @@ from datetime import UTC, datetime, timedelta
 
 from verifier.evidence.document import Fact
 from verifier.projects.project import Project
-from verifier.verdict.log_text import needs_service
+from verifier.verdict.log_text import lacks_package, needs_service
 from verifier.verdict.suite_run import SuiteRun
 
 # Before this, little has been released since. After it, the old packages do not suit our runtimes.
 _AGES = (timedelta(days=14), timedelta(days=5 * 365))
+_DRIFT_SHARE = 0.01
 _LACKS_OUTPUT = re.compile(
     r"Cannot find (module|package)|Failed to (resolve|load url)|Could not (resolve|locate)|ENOENT"
     r"|MODULE_NOT_FOUND|not found"
@@ -58,12 +59,17 @@ def next_remedies(
 ) -> Sequence[Remedy]:
     """What is worth trying after this run of the base, the likeliest first."""
     errors = [test.message for test in run.failures if not needs_service(test.message)]
-    if not run.finished or run.cut_short or not run.tests:
-        errors += [run.log] if run.exit_code else []
+    is_broken = bool(run.exit_code) and not (run.complete and run.any_passed)
+    errors += [run.log] if is_broken else []
+    # Setting up again takes minutes, which a few failures, or an optional package, do not repay.
+    unexplained = sum(not lacks_package(error) for error in errors)
+    # A file that cannot be loaded hides any number of tests.
+    is_broken |= any(t.uncollected and not lacks_package(t.message) for t in run.failures)
+    has_drifted = is_broken or unexplained > _DRIFT_SHARE * len(run.tests)
     found = []
     if project.build and not used.builds and any(map(_LACKS_OUTPUT.search, errors)):
         found.append(replace(used, builds=True))
-    if errors and date and not used.as_of:
+    if has_drifted and date and not used.as_of:
         found.append(replace(used, as_of=date))
     return found
 

@@ -37,7 +37,9 @@ def find_places(root: Files) -> list[Place]:
     places = []
     for language in DETECTORS:
         found = list(_candidates(root, language))[:_MAX_PROJECTS]
-        folders = sorted((place.path for place in found), key=len, reverse=True)
+        folders = sorted(
+            (place.path for place in found), key=lambda path: (path == ".", -len(path))
+        )
         tests = [n for n in root.names if is_test(n) and language_of(n).name == language]
         tests = [name for name in tests if not is_aside(name)] or tests
         tested = {next((f for f in folders if is_inside(n, f)), None) for n in tests}

@@ -6,7 +6,7 @@ from dataclasses import replace
 from sandbox.checkpoint import Checkpoint
 from verifier.languages.file_kinds import is_test
 from verifier.languages.files import Files
-from verifier.policy import ProjectPolicy, VerifierPolicy
+from verifier.policy import ProjectPolicy, Section, VerifierPolicy
 from verifier.projects.assemble import Assembler
 from verifier.projects.layout import Place, find_places, place_at
 from verifier.projects.project import Project
@@ -50,15 +50,19 @@ def _configured(root: Files, policy: VerifierPolicy) -> list[tuple[Place, Verifi
 def _own(policy: VerifierPolicy, item: ProjectPolicy) -> VerifierPolicy:
     """The policy with an item's keys in place. Variables and runtimes are merged name by name."""
     shared, own = policy.environment, item.environment
-    keys = {name: getattr(own, name) for name in own.model_fields_set}
+    keys = _given(own)
     keys |= {"env": shared.env | own.env, "runtimes": shared.runtimes | own.runtimes}
-    checks = {name: getattr(item.checks, name) for name in item.checks.model_fields_set}
     return policy.model_copy(
         update={
             "environment": shared.model_copy(update=keys),
-            "checks": policy.checks.model_copy(update=checks),
+            "checks": policy.checks.model_copy(update=_given(item.checks)),
         }
     )
+
+
+def _given(section: Section) -> dict[str, object]:
+    """By value, since a policy that was stored with a run has every key."""
+    return {name: getattr(section, name) for name in section.model_dump(exclude_defaults=True)}
 
 
 def _named(project: Project, shares_its_folder: bool) -> Project:

@@ -36,7 +36,7 @@ def parse(text):
 
 def test_values_arrive_as_they_were_typed():
     policy = parse(TEXT)
-    assert policy.environment.model_dump() == {
+    assert policy.environment.model_dump(exclude_defaults=True) == {
         "image": "python:3.13",
         "packages": ["pytest", "sh<2"],
         "setup": ["make deps"],

@@ -123,8 +123,7 @@ def test_django_settings_come_from_tox(project):
     found = project(DJANGO_APP | tox("", settings))
 
     assert found.commands["test"] == "python -m django test"
-    assert found.recipe.env["DJANGO_SETTINGS_MODULE"] == "a.b"
-    assert "PYTHONWARNINGS" not in found.recipe.env
+    assert found.recipe.run_env == {"DJANGO_SETTINGS_MODULE": "a.b"}
 
 
 @pytest.mark.parametrize(

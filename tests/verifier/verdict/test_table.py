@@ -74,7 +74,7 @@ def seen(*checks, level="medium", **facts):
 
 
 def no_set_up(*, of_patch):
-    return seen(setup_failures=[SetupFailure("Step 1 failed.", "error: no", of_patch, {})])
+    return SetupFailure("Step 1 failed.", "error: no", of_patch, {})
 
 
 # For each row of the table, by its rule's name: an observation that it must be the first to match.
@@ -143,6 +143,12 @@ ROWS = [
     ("exits_with_success", script(patch=FAILS, patch_passes_again=True), "passed"),
     ("exits_with_success", script(old_tests=FAILS, old_tests_pass_again=True), "passed"),
     ("succeeds", lint(), "passed"),
+    (
+        "is_detected_and_no_longer_installed",
+        lint(patch=replace(FAILS, exit_code=127), own_install=True, configured=False),
+        None,
+    ),
+    ("newly_fails", lint(patch=replace(FAILS, exit_code=127), configured=False), "rejected"),
     ("newly_fails", lint(patch=FINDING), "rejected"),
     (
         "is_configured_and_cannot_run",
@@ -157,7 +163,9 @@ ROWS = [
 
 
 def first_rule(observed):
-    if isinstance(observed, Observations):
+    if isinstance(observed, SetupFailure):
+        rows = table.SETUP
+    elif isinstance(observed, Observations):
         rows = table.PATCH
     elif isinstance(observed, ObservedCommand):
         rows = table.COMMAND
@@ -170,13 +178,22 @@ def first_rule(observed):
 def test_each_row(rule, observed, verdict):
     holding = first_rule(observed)
     whole = observed if isinstance(observed, Observations) else seen(observed)
+    if isinstance(observed, SetupFailure):
+        whole = seen(setup_failures=[observed])
 
     assert holding.__name__ == rule
     assert table.check_verdicts(whole) == ([(verdict, holding(observed))] if verdict else [])
 
 
 def test_every_row_has_a_case():
-    tables = (table.PATCH, table.REPORT, table.PER_TEST, table.EXIT_STATUS, table.COMMAND)
+    tables = (
+        table.PATCH,
+        table.SETUP,
+        table.REPORT,
+        table.PER_TEST,
+        table.EXIT_STATUS,
+        table.COMMAND,
+    )
     assert {first_rule(row[1]) for row in ROWS} == {rule for rows in tables for _, rule in rows}
 
 

@@ -79,6 +79,9 @@ def of_tests(check: CheckResult, run: SuiteRun, own: Collection[str], hide: Hide
     cure = cure_for(cause) or cure_for(run.cut_short or "")
     if services and not cure:
         cure = f"List `{services[0]['name']}` in `environment.services`."
+    if run.cut_short and not lacking:  # the limit is the cause, whatever failed before it
+        running = next((test.id for test in run.failures if test.message == CUT_OFF), None)
+        cause, cure = hide(f"It ended during {running}") if running else "", cure_for(run.cut_short)
     explains = state == "broken" or bool(lacking)
     names = hide("\n".join(test.id for test in run.failures[:10]))
     listed = (f"{times} x {text}" for text, times in gists.most_common(10))
@@ -98,7 +101,7 @@ def of_tests(check: CheckResult, run: SuiteRun, own: Collection[str], hide: Hide
 
 def _in_words(run: SuiteRun, passed: int, state: str) -> str:
     if run.cut_short:
-        return run.cut_short
+        return run.cut_short + f", after {passed} passed" * bool(passed)
     if not run.tests:
         result = f"fails with status {run.exit_code}" if run.exit_code else "passes"
         return f"{result}, and reports no single tests, so it cannot prove a fix"

@@ -65,11 +65,11 @@ def stopped(diagnosis: Diagnosis, reason: str = "") -> Diagnosis:
 
 
 def with_detected_services(trial: Trial) -> Keys:
-    """The trial's keys, and the services that a suite ran with although no key names them."""
+    """The trial's keys, and the services that tests passed with although no key names them."""
     keys, paths = trial.policy_keys, [project.path for project in trial.projects]
     for project in trial.projects:
         detected = project.services and "services" not in environment_of(keys, project.path)
-        if detected and project.test.state == "runs":
+        if detected and project.test.passed:
             keys = with_environment(keys, paths, project.path, {"services": project.services})
     return keys
 

@@ -2,7 +2,7 @@ import pytest
 
 from app.diagnosis import results, rules
 from app.diagnosis.state import CheckResult, Diagnosis, ProjectResult, Trial
-from verifier.verdict.suite_run import ReportedTest, SuiteRun
+from verifier.verdict.suite_run import CUT_OFF, ReportedTest, SuiteRun
 
 REDIS = "Error 111 connecting to localhost:6379. Connection refused."
 POSTGRES = "psycopg: connection to server at localhost, port 5433 failed: Connection refused"
@@ -113,3 +113,16 @@ def test_the_model_has_three_tries_and_no_character_hides_in_one():
 )
 def test_a_run_with_no_single_tests(run, state):
     assert read(run).state == state
+
+
+def test_a_slow_suite_is_told_from_a_failing_one_and_keeps_its_detected_service():
+    ends = {"a": ("passed", ""), "b": ("error", "KeyError: 'HOST'"), "c": ("error", CUT_OFF)}
+    tests = {name: ReportedTest(name, name, "a.py", *end) for name, end in ends.items()}
+    check = read(SuiteRun("pytest", tests, cut_short="did not finish within 9 s"))
+    assert check.result == "did not finish within 9 s, after 1 passed"
+    assert (check.cause, "`checks.timeout`" in check.cure) == ("It ended during c", True)
+    slow = first(ProjectResult(path=".", services=[{"name": "redis"}], checks=[check]))
+    assert slow.failed
+    assert rules.with_detected_services(slow.best) == {
+        "environment": {"services": [{"name": "redis"}]}
+    }

@@ -50,6 +50,11 @@ def _variable_names(env: dict[str, str]) -> dict[str, str]:
     return env
 
 
+def _refuse_repeats(names: list[str]) -> None:
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise ValueError(f"{twice[0]} is listed twice")
+
+
 def _version(value: object) -> str:
     found = re.fullmatch(r"[vV]?(\d+(?:\.\d+){0,2})(\.[x*])*", str(value).strip())
     if not found:
@@ -146,9 +151,7 @@ class EnvironmentPolicy(Section):
     @field_validator("services")
     @classmethod
     def _each_named_once(cls, services: list[ServicePolicy] | None) -> list[ServicePolicy] | None:
-        names = [service.name for service in services or ()]
-        if twice := [name for name in names if names.count(name) > 1]:
-            raise ValueError(f"{twice[0]} is listed twice")
+        _refuse_repeats([service.name for service in services or ()])
         return services
 
 
@@ -234,6 +237,12 @@ class VerifierPolicy(Section):
         default=[],
         description="Paths that hold throw-away keys, which the secret guard leaves alone.",
     )
+
+    @field_validator("projects")
+    @classmethod
+    def _each_listed_once(cls, projects: list[ProjectPolicy] | None) -> list[ProjectPolicy] | None:
+        _refuse_repeats([project.path for project in projects or ()])
+        return projects
 
     @property
     def all_commands(self) -> str:

@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property, partial
@@ -20,7 +21,7 @@ from verifier.checks.observe import Observer, Stopwatch
 from verifier.checks.remedies import date_for
 from verifier.checks.sight import Sight, unparsed
 from verifier.checks.watch import Patience
-from verifier.evidence.document import Evidence, Hunk, Lines
+from verifier.evidence.document import Evidence, Fact, Hunk, Lines
 from verifier.languages.file_kinds import is_docs
 from verifier.languages.registry import DETECTORS
 from verifier.patch.paths import printable
@@ -100,7 +101,7 @@ class Verifier:
         diff, risk, guards = screening.diff, screening.risk, screening.guards
         seen = Observations(risk.level, bool(diff.files), guards)
         installs = new_setup and bool(screening.needs_install)
-        chosen, left_out = scopes(self._projects, diff.paths)
+        chosen, left_out = scopes(self._projects, diff.paths, self._checkpoint.entries(tree))
         observers: list[Observer] = []
         if not guards and risk.level != "low":
             seen = _with_screening(seen, screening, installs)
@@ -133,6 +134,7 @@ class Verifier:
             if seen.checks or seen.setup_failures
             else []
         )
+        facts = [fact for project in described for fact in project.facts]
         locks = {lock: None for scope in chosen for lock in scope.project.lock_files}
         return Evidence(
             verdict=found.verdict,
@@ -152,7 +154,7 @@ class Verifier:
             tests=found.tests,
             hunks=hunks,
             unexecuted=unexecuted or [],
-            not_checked=found.not_checked + untraced,
+            not_checked=found.not_checked + untraced + _left_out_by_ci(facts),
             seconds=round(time.monotonic() - started, 2),
             phases=stopwatch.seconds,
             policy=json.loads(without_logins(self._policy_json())),
@@ -160,7 +162,7 @@ class Verifier:
             setup=[without_logins(step) for setup in steps for step in setup],
             new_setup=installs and bool(environments),
             runtimes=_versions(executors.values()),
-            facts=[fact for project in described for fact in project.facts],
+            facts=facts,
         )
 
     def _observe(
@@ -219,9 +221,12 @@ class Verifier:
     def _installed(self, base: Base, tree: str) -> CheckExecutor:
         """The base's project with the tree's own install. How it is checked stays the base's."""
         project = base.executor().project
+        patched: Sequence[Project] = ()
+        with suppress(SetupFailed):  # the patch removes a folder that the policy lists
+            patched = resolve_projects(self._checkpoint, tree, self._policy)
         same = (
             base.remedy.applied(other).relocking_recipe
-            for other in resolve_projects(self._checkpoint, tree, self._policy)
+            for other in patched
             if (other.path, other.languages[:1]) == (project.path, project.languages[:1])
         )
         own = project.recipe
@@ -239,6 +244,14 @@ class Verifier:
         # The app's policy is a subclass, with sections that do not belong in the evidence.
         sections = set(VerifierPolicy.model_fields)
         return self._policy.model_dump_json(include=sections, exclude_defaults=True)
+
+
+def _left_out_by_ci(facts: Sequence[Fact]) -> list[str]:
+    return [
+        f"Any test that `{fact.value}` leaves out. That is the {fact.what} in {fact.source}."
+        for fact in facts
+        if fact.what in ("test command", "test script")
+    ]
 
 
 def _versions(executors: Collection[CheckExecutor]) -> list[str]:

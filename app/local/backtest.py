@@ -10,7 +10,7 @@ from app.local.repository import LocalRepository
 from app.local.sandboxes import open_sandboxes, open_verifier
 from app.local.terminal import say
 from app.policy import Policy
-from sandbox.errors import ContainerLost, GitError, TooLarge
+from sandbox.errors import ContainerLost, GitError, SetupFailed, TooLarge
 from sandbox.sandboxes import Sandboxes
 from templates.wording import duration
 from verifier.evidence.document import Evidence, Verdict
@@ -59,7 +59,7 @@ def _row(
     started = time.monotonic()
     try:
         evidence = _verify(sandboxes, repository, merged, policy)
-    except (ContainerLost, GitError, TooLarge) as error:
+    except (ContainerLost, GitError, SetupFailed, TooLarge) as error:
         # One commit's trouble must not lose the results of the others.
         seconds = round(time.monotonic() - started, 2)
         return Row(merged.commit, merged.subject, "unverified", [str(error)], seconds)

@@ -125,13 +125,15 @@ class _Reader:
     def _list(self, node: yaml.Node, item: Any, at: Location) -> list[Any]:
         values: list[Any] = []
         for each in node.value if isinstance(node, yaml.SequenceNode) else [node]:
-            if _is_null(each):
+            if _is_null(each) or (item in _NAMED_BY and each.value == []):
                 continue
             named = self._by_name(each, item, at) if item in _NAMED_BY else []
             for name, keys in named or [("", each)]:
                 value = {} if _is_null(keys) else self.value(keys, item, (*at, len(values)))
                 self.lines.setdefault((*at, len(values)), _line(each))
                 if name and isinstance(value, str):
+                    if "version" not in item.model_fields:
+                        self.fail(_line(each), f"`{_dotted((*at, name))}` takes keys, not a value.")
                     value = {"version": value}
                 values.append({_NAMED_BY[item]: name, **value} if name else value)
         return values

@@ -12,6 +12,7 @@ from agent.fixer import FIXER
 from agent.loop import Agent
 from agent.prompts import untrusted
 from agent.reviewer import review
+from agent.secret_files import secret_files
 from agent.stops import Finished, Planned
 from agent.task import TaskRefused, Thread, revision_request
 from agent.waiting import in_background
@@ -196,9 +197,9 @@ class Pipeline:
         checkpoint, models = self._host.checkpoint(run), self._resources.models()
         diff = checkpoint.diff(run.base_commit, self._candidate(run), binary=False)
         text = diff.decode(errors="replace")
-        cancelled, secret_files = self._sandboxes.cancelled, run.policy.tools.secret_files
+        cancelled, withheld = self._sandboxes.cancelled, run.policy.tools.secret_files
         remarks = review(
-            self._records, models, run.task, text, cancelled, secret_files, run.policy.budget
+            self._records, models, run.task, text, cancelled, withheld, run.policy.budget
         )
         return run.but(remarks=remarks, stage="publish")
 
@@ -235,7 +236,13 @@ class Pipeline:
         """Resolved once from the base, for the agent and the verifier alike."""
         if self._cached_projects is None:
             checkpoint = self._host.checkpoint(run)
-            self._cached_projects = resolve_projects(checkpoint, run.base_commit, run.policy)
+            # Variables that are read from a file reach the agent's container.
+            secret = secret_files(
+                checkpoint.entries(run.base_commit), run.policy.tools.secret_files
+            )
+            listed = dict.fromkeys(secret if run.policy.tools.secret_files else ())
+            tree = checkpoint.overlay(run.base_commit, listed) if listed else run.base_commit
+            self._cached_projects = resolve_projects(checkpoint, tree, run.policy)
         return self._cached_projects
 
     def _recipe(self, run: Run) -> Recipe:

@@ -27,7 +27,7 @@ from verifier.languages.registry import language_of
 from verifier.patch.diff import Diff
 from verifier.patch.paths import is_inside, printable
 from verifier.projects.ownership import Part, Projects, doubtful_parts
-from verifier.projects.scope import owner_of
+from verifier.projects.scope import owners_of
 from verifier.screening.dependencies import changes_dependencies
 from verifier.screening.suspects import Suspect
 from verifier.verdict import table
@@ -132,7 +132,7 @@ class Sight:
         commands = {s: c for s in suspects if (c := language_of(s.name).parse_command(s.name))}
         found = {suspect: unparsed(suspect) for suspect in suspects}
         projects = [executor.project for executor in self.executors.values()]
-        askers = {s: (owner_of(s.path, projects) or projects[0]).name for s in commands}
+        askers = {s: (owners_of(s.path, projects) or projects)[0].name for s in commands}
         for name in set(askers.values()):
             with self.executors[name].open(self.tree) as workspace:
                 for suspect in (s for s in commands if askers[s] == name):

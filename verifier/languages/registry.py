@@ -10,6 +10,7 @@ from verifier.patch.paths import suffix_of
 LANGUAGES = (PYTHON, JAVASCRIPT, OTHER)
 
 DETECTORS = {language.name: language.detector for language in LANGUAGES if language.detector}
+MARKERS = {name for each in DETECTORS.values() for name in each.markers}
 VERSION_FILES = {name for each in DETECTORS.values() for name in each.runtime.version_files}
 RUNNERS = {runner.name: runner for language in LANGUAGES for runner in language.runners}
 PROBES = {language.name: language.probe for language in LANGUAGES if language.probe}

@@ -42,8 +42,9 @@ class RuntimeRules:
     def number(self, text: str) -> str | None:
         """The version in `v22.1.0`, `3.12.x` or `lts/iron`. None for a preview or another build."""
         text = self.aliases.get(text.lower(), text)
-        found = re.fullmatch(r"(?:v|c?python-|[=^~])?(\d+(?:\.\d+){0,2})(?:\.[x*])*", text)
-        return found[1] if found and self._is_usable(found[1]) else None
+        found = re.fullmatch(r"(?:v|c?python-|[=^~])?(\d{1,3}(?:\.\d{1,3}){0,2})(?:\.[x*])*", text)
+        version = ".".join(map(str, _numbers(found[1]))) if found else None
+        return version if version and self._is_usable(version) else None
 
     def series_of(self, version: str) -> str:
         return ".".join(version.split(".")[: self.series[0].count(".") + 1])

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from verifier.languages.file_kinds import is_test
 from verifier.languages.files import Files
 from verifier.languages.registry import DETECTORS, language_of
-from verifier.languages.toolchain import Member
 from verifier.patch.paths import is_inside, names
 
 # A manifest in one of these describes an illustration or somebody else's code.
@@ -16,7 +15,9 @@ SIDE_FOLDERS = names("""doc docs example examples sample samples demo demos benc
     node_modules vendor third_party template templates playground playgrounds e2e""")
 _MAX_DEPTH = 4
 _MAX_PROJECTS = 150
-_NEIGHBOUR = re.compile(r"(?<![\w./])\.\./[\w./-]+")
+_NEIGHBOUR = re.compile(
+    r"""(?<![\w./])\.\.?/[\w./-]+|(?<=path = ["'])[\w./-]+|(?<=file:)[\w./-]+"""
+)
 
 
 @dataclass(frozen=True)
@@ -44,13 +45,20 @@ def find_places(root: Files) -> list[Place]:
         tests = [name for name in tests if not is_aside(name)] or tests
         tested = {next((f for f in folders if is_inside(n, f)), None) for n in tests}
         places += [place for place in found if place.path in tested]
-    return sorted(places, key=lambda place: (place.path != ".", place.path.count("/")))
+    return sorted(
+        _with_indirect_needs(places), key=lambda place: (place.path != ".", place.path.count("/"))
+    )
 
 
 def place_at(root: Files, path: str) -> Place:
     """For a folder that the policy names, which may still be a member of a workspace."""
     found = (p for language in DETECTORS for p in _candidates(root, language) if p.path == path)
     return next((replace(p, language=None) for p in found), Place(path))
+
+
+def _with_indirect_needs(places: Sequence[Place]) -> Iterator[Place]:
+    direct = {place.path: place.needs for place in places}
+    return (replace(p, needs=_in_order(direct, p.needs, without=p.path)) for p in places)
 
 
 def _candidates(root: Files, language: str) -> Iterator[Place]:
@@ -68,16 +76,19 @@ def _candidates(root: Files, language: str) -> Iterator[Place]:
             continue
         members = detector.members(files)
         taken.update(member.path for member in members)
-        # The root's own tests, if it has any, may reach into every member.
+        paths = {member.name: member.path for member in members[:-1]}
+        needs = {
+            m.path: [paths[name] for name in sorted(m.needs) if name in paths] for m in members
+        }
+        # A runner at the root may reach into every member.
         is_central = members and (members[-1].runs_alone or not any(m.runs_alone for m in members))
-        inner = _in_order(members, [member.name for member in members[:-1]]) if is_central else ()
-        yield Place(folder, language, needs=inner or _neighbours(files, detector.markers))
+        wanted = [m.path for m in members[:-1]] if is_central else needs.get(folder, [])
+        wanted += _neighbours(files, detector.markers)
+        yield Place(folder, language, needs=_in_order(needs, wanted, without=folder))
         for member in members[:-1]:
             if member.runs_alone and not is_aside(f"{member.path}/"):
-                needs = tuple(
-                    p for p in _in_order(members, sorted(member.needs)) if p != member.path
-                )
-                yield Place(member.path, language, folder, needs)
+                needed = _in_order(needs, needs[member.path], without=member.path)
+                yield Place(member.path, language, folder, needed)
 
 
 def is_aside(path: str) -> bool:
@@ -91,22 +102,24 @@ def _is_only_a_list(files: Files, markers: Sequence[str], marked: set[str]) -> b
     return is_nested and all(name.endswith(".txt") for name in own) and "manage.py" not in files
 
 
-def _in_order(members: Sequence[Member], wanted: Sequence[str]) -> tuple[str, ...]:
-    by_name: Mapping[str, Member] = {member.name: member for member in members[:-1]}
-    started: set[str] = set()
+def _in_order(
+    needs: Mapping[str, Sequence[str]], wanted: Sequence[str], *, without: str
+) -> tuple[str, ...]:
+    """The wanted folders and all that they need, each after its own needs."""
+    started = {without}
 
-    def visit(name: str) -> Iterator[str]:
-        if name in by_name and name not in started:
-            started.add(name)
-            for needed in sorted(by_name[name].needs):
+    def visit(path: str) -> Iterator[str]:
+        if path not in started:
+            started.add(path)
+            for needed in needs.get(path, ()):
                 yield from visit(needed)
-            yield by_name[name].path
+            yield path
 
-    return tuple(path for name in wanted for path in visit(name))
+    return tuple(path for each in wanted for path in visit(each))
 
 
 def _neighbours(files: Files, markers: Sequence[str]) -> tuple[str, ...]:
     """The packages that its manifests name by a path, as in `file:../core` or `-e ../core`."""
     named = (path for marker in markers for path in _NEIGHBOUR.findall(files.text(marker)))
     found = (path for path in named if any(f"{path}/{marker}" in files for marker in markers))
-    return tuple(dict.fromkeys(map(files.path, found)))
+    return tuple(path for path in map(files.path, found) if not is_inside(files.workdir, path))

@@ -17,7 +17,9 @@ def relocked(
 ) -> str:
     """Returns the new tree. This runs the tree's code with network, so it needs approval."""
     changed = [change.path for change in checkpoint.changes(commit, tree)]
-    chosen, _ = scopes(resolve_projects(checkpoint, tree, policy), changed)
+    chosen, _ = scopes(
+        resolve_projects(checkpoint, tree, policy), changed, checkpoint.entries(tree)
+    )
     # The members of a workspace share their lock file.
     for locks, recipe in {s.project.lock_files: s.project.relock for s in chosen}.items():
         if any(posixpath.dirname(lock) in _folders_above(changed) for lock in locks):

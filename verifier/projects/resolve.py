@@ -2,8 +2,11 @@
 
 from collections import Counter
 from dataclasses import replace
+from fnmatch import fnmatchcase
 
 from sandbox.checkpoint import Checkpoint
+from sandbox.errors import SetupFailed
+from sandbox.snapshot import directories_of
 from verifier.languages.file_kinds import is_test
 from verifier.languages.files import Files
 from verifier.policy import ProjectPolicy, Section, VerifierPolicy
@@ -33,7 +36,11 @@ def resolve_projects(
 
 def _configured(root: Files, policy: VerifierPolicy) -> list[tuple[Place, VerifierPolicy]]:
     if policy.projects:
-        return [(place_at(root, item.path), _own(policy, item)) for item in policy.projects]
+        return [
+            (place_at(root, path), _own(policy, item))
+            for item in policy.projects
+            for path in _folders(root, item.path)
+        ]
     environment = policy.environment
     # These keys describe one project, so nothing else is looked for.
     describes_one = environment.setup is not None or environment.image or environment.packages
@@ -45,6 +52,15 @@ def _configured(root: Files, policy: VerifierPolicy) -> list[tuple[Place, Verifi
     ):
         return [(Place(environment.workdir), policy)]
     return []
+
+
+def _folders(root: Files, pattern: str) -> list[str]:
+    """`packages/*` stands for each folder there."""
+    folders = {".", *directories_of(root.names)}
+    alike = (f for f in folders if f.count("/") == pattern.count("/") and fnmatchcase(f, pattern))
+    if found := [pattern] if pattern in folders else sorted(set(alike) - {"."}):
+        return found
+    raise SetupFailed(f"The policy's `projects` names {pattern}, and there is no such folder.")
 
 
 def _own(policy: VerifierPolicy, item: ProjectPolicy) -> VerifierPolicy:

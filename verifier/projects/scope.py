@@ -1,9 +1,17 @@
 """Which projects a change calls for, and which of its files matter to each."""
 
+import posixpath
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from verifier.languages.file_kinds import declares_dependencies, is_docs, is_test
+from verifier.languages.file_kinds import (
+    is_docs,
+    is_infrastructure,
+    is_lock_file,
+    is_manifest,
+    is_test,
+)
+from verifier.languages.registry import MARKERS
 from verifier.patch.paths import is_inside
 from verifier.projects.ownership import language_that_builds
 from verifier.projects.project import Project
@@ -21,65 +29,79 @@ class Scope(NamedTuple):
 
 
 def scopes(
-    projects: Sequence[Project], changed: Collection[str]
+    projects: Sequence[Project], changed: Collection[str], tree: Collection[str]
 ) -> tuple[list[Scope], list[Project]]:
-    """The projects to check, and those that depend on the change but are too many."""
-    owners = {path: owner_of(path, projects) for path in changed}
-    telling = [path for path in changed if not is_docs(path)] or list(changed)
+    """The projects to check, and those that depend on the change but are too many.
+
+    `tree` has all of the repository's paths.
+    """
+    if len(projects) == 1:
+        return [Scope(projects[0], True, frozenset())], []
+    packages = {posixpath.dirname(p) for p in tree if posixpath.basename(p) in MARKERS} - {""}
+    owners = {path: owners_of(path, projects) for path in changed}
+    # A workspace's lock file changes along with the manifest of the member that asked.
+    asked = [path for path in changed if is_manifest(path) and not is_lock_file(path)]
+    telling = [p for p in changed if not (is_docs(p) or (is_lock_file(p) and _follows(p, asked)))]
+    required = [each for each in projects if any(each in owners[path] for path in telling)]
     source = [path for path in telling if not is_test(path)]
-    # A lock file at a workspace's root changes along with the manifest of the member that asked.
-    direct = [path for path in telling if not declares_dependencies(path)] or telling
-    direct += [path for path in telling if (owner := owners[path]) and owner.path != "."]
-    required = [p for p in projects if any(owners[path] is p for path in direct)]
-    dependents = [p for p in projects if p not in required and _is_affected(p, source, owners)]
-    if not (required or dependents):
-        dependents = list(projects)
-    dependents.sort(key=lambda project: len(project.needs))
+    dependents = [
+        project
+        for project in projects
+        if project not in required
+        and any(_may_affect(path, owners[path], project, packages) for path in source)
+    ]
+    dependents = sorted(dependents if required or dependents else projects, key=_distance)
     chosen = [
-        Scope(project, project in required or len(projects) == 1, _foreign(project, owners))
+        Scope(project, project in required, _foreign(project, owners))
         for project in (*required, *dependents[:MAX_DEPENDENTS])
     ]
     return chosen, dependents[MAX_DEPENDENTS:]
 
 
-def owner_of(path: str, projects: Sequence[Project]) -> Project | None:
-    """The innermost project around a file. One of the file's own language is preferred."""
+def owners_of(path: str, projects: Sequence[Project]) -> list[Project]:
+    """The innermost projects around a file. Those of the file's own language are preferred."""
     language = language_that_builds(path).name
     around = [project for project in projects if is_inside(path, project.path)]
-    return max(around, key=lambda p: (language in p.languages, _depth(p.path)), default=None)
+    around = [project for project in around if language in project.languages] or around
+    return [one for one in around if all(is_inside(one.path, other.path) for other in around)]
 
 
-def _depth(path: str) -> int:
-    return 0 if path == "." else path.count("/") + 1
+def _follows(lock: str, manifests: Collection[str]) -> bool:
+    return any(is_inside(path, posixpath.dirname(lock) or ".") for path in manifests)
 
 
-def _is_affected(
-    project: Project, source: Collection[str], owners: dict[str, Project | None]
+def _distance(project: Project) -> int:
+    return len(project.needs)
+
+
+def _may_affect(
+    path: str, owners: Sequence[Project], project: Project, packages: Collection[str]
 ) -> bool:
+    if _is_needed(path, project):
+        return True
+    if is_inside(path, project.path):
+        # A project can import whatever lies within it, unless a workspace says what it needs.
+        is_member = any(owner.recipe.setup_dir == project.path for owner in owners)
+        return not is_member and language_that_builds(path).name in project.languages
     home = project.recipe.setup_dir
-    for path in source:
-        if _is_needed(path, project):
-            return True
-        # What a workspace installs is shared, and so are the settings at its root.
-        is_shared = home is not None and (path.rpartition("/")[0] or ".") == home
-        if is_shared and not any(owners[other] for other in source if "/" in other):
-            return True
-    return False
+    is_loose = not any(is_inside(path, folder) for folder in packages if folder != home)
+    if not is_loose or is_infrastructure(path) or posixpath.dirname(path).startswith("."):
+        return False
+    # Any project may read a file that belongs to none, or to the root of its workspace.
+    return all(owner.path == home for owner in owners)
 
 
 def _is_needed(path: str, project: Project) -> bool:
     return any(is_inside(path, folder) for folder in project.needs)
 
 
-def _foreign(project: Project, owners: dict[str, Project | None]) -> frozenset[str]:
-    def is_foreign(path: str, owner: Project | None) -> bool:
-        if owner is project:
+def _foreign(project: Project, owners: dict[str, list[Project]]) -> frozenset[str]:
+    def is_foreign(path: str) -> bool:
+        if not owners[path] or project in owners[path]:
             return False
-        if is_test(path):
-            return owner is not None and not is_inside(path, project.path)
-        # What is in a project around this one may be anything that this one reads.
-        return bool(
-            owner and not _is_needed(path, project) and not is_inside(project.path, owner.path)
-        )
+        if is_inside(path, project.path):
+            return is_test(path) and language_that_builds(path).name not in project.languages
+        is_around = any(is_inside(project.path, owner.path) for owner in owners[path])
+        return is_test(path) or not (is_around or _is_needed(path, project))
 
-    return frozenset(path for path, owner in owners.items() if is_foreign(path, owner))
+    return frozenset(filter(is_foreign, owners))

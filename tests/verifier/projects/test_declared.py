@@ -140,3 +140,21 @@ def test_a_broken_workflow_says_nothing(project, text):
         project(CART | {".github/workflows/ci.yml": text}).recipe.setup
         == project(CART).recipe.setup
     )
+
+
+@pytest.mark.parametrize(
+    ("script", "command"),
+    [
+        ("pytest tests", "python -m pytest"),
+        ("pytest tests api", "python -m pytest tests api"),
+        ("pytest -c pytest.ini", "python -m pytest"),
+        ("(cd api && make)\npytest", "python -m pytest"),
+        ("pushd api; make; popd\npytest", "python -m pytest"),
+        ("mkdir empty && cd empty\npytest --pyargs cart", "python -m pytest"),
+        ('"pip install x"\npytest', "python -m pytest"),
+    ],
+)
+def test_a_job_narrows_the_suite_only_by_its_integration_tests(project, script, command):
+    files = CART | {"api/test_api.py": "", "integration/test_live.py": ""}
+
+    assert project(files | workflow(script)).test_command == command

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from app.policy import parse_policy
+from sandbox.errors import SetupFailed
 from tests.support.cart import CART
 from tests.support.repos import edit
 from verifier.policy import VerifierPolicy
@@ -31,6 +32,8 @@ MEMBERS = package("p/types", test=None) | package("p/core", "types") | package("
 MEMBERS |= package("p/alone")
 NPM = MEMBERS | {"package.json": '{"workspaces": ["p/*"], "scripts": {"test": "npm test -ws"}}'}
 PNPM = MEMBERS | {"package.json": "{}", "pnpm-workspace.yaml": "packages: ['./p/**', '!p/alone']"}
+OUTER = {"package.json": '{"scripts": {"test": "node --test"}}', "a.test.js": ""}
+CHAIN = package("a") | package("b", x="file:../a") | package("c", x="link:../b")
 UV = uv_member("core") | uv_member("api", "core>=1") | {"uv.lock": ""}
 UV |= {"pyproject.toml": '[tool.uv.workspace]\nmembers = ["libs/*"]\n'}
 
@@ -47,11 +50,16 @@ UV |= {"pyproject.toml": '[tool.uv.workspace]\nmembers = ["libs/*"]\n'}
         (NPM, ["package-lock.json"], [], ["p/alone", "p/core", "p/cli"]),
         (PNPM, ["p/core/a.js"], ["p/core"], ["p/cli"]),
         (UV, ["libs/core/core.py"], ["libs/core"], ["libs/api"]),
-        (package("a") | package("b", c="file:../a"), ["a/a.js"], ["a"], ["b"]),
+        (NPM, ["p/cli/a.js", "settings.json"], ["p/cli"], ["p/alone", "p/core"]),
+        (APP, ["frontend/a.js", "shared/rates.json"], ["frontend"], ["backend"]),
+        (APP, ["frontend/a.js", ".github/workflows/ci.yml"], ["frontend"], []),
+        (CART | package("web"), ["pyproject.toml", "web/a.js"], [".", "web"], []),
+        (package("core") | OUTER, ["core/a.js"], ["core"], ["."]),
+        (CHAIN, ["a/a.js"], ["a"], ["b", "c"]),
     ],
 )
 def test_what_a_change_calls_for(projects, files, changed, required, dependents):
-    chosen, _ = scopes(projects(files), changed)
+    chosen, _ = scopes(projects(files), changed, files)
 
     assert [scope.project.path for scope in chosen if scope.required] == required
     assert [scope.project.path for scope in chosen if not scope.required] == dependents
@@ -79,7 +87,7 @@ def test_one_runner_at_the_root_makes_one_project(projects):
 
 def test_two_languages_in_one_folder_are_two_projects(projects):
     files = CART | {"package.json": '{"scripts": {"test": "node --test"}}', "js/a.test.js": ""}
-    [scope], _ = scopes(projects(files), ["js/a.js"])
+    [scope], _ = scopes(projects(files), ["js/a.js"], files)
 
     assert scope.project.name == "the root (JavaScript)"
 
@@ -104,3 +112,9 @@ def test_each_listed_project_may_have_its_own_keys(checkpoint, listed):
     assert (frontend.test_command, frontend.recipe.services) == ("node --test", ())
     assert (backend.path, backend.test_command, backend.checks.timeout) == ("backend", "make", 5)
     assert [service.name for service in backend.recipe.services] == ["redis"]
+
+
+def test_a_listed_folder_must_exist_and_may_be_a_pattern(projects):
+    assert [each.path for each in projects(NPM, projects=["p/c*"])] == ["p/cli", "p/core"]
+    with pytest.raises(SetupFailed, match="bakend, and there is no such folder"):
+        projects(APP, projects=["bakend"])

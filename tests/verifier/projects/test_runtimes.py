@@ -74,6 +74,7 @@ def test_python(project, files, versions, source):
         (node(engines={"node": "whatever"}), []),
         (node(volta={"node": "24.1.0"}), ["24.1.0", "24"]),
         (node() | {".nvmrc": "v24 # current\n"}, ["24"]),
+        (node(engines={"node": ">=20"}) | {".nvmrc": "22.04"}, ["22.4", "22"]),
         (node() | {".nvmrc": "lts/iron"}, ["20"]),
         (node() | workflow(sets_up("node", "24.x"), "npm test"), ["24"]),
     ],

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import dropwhile
 
 from packaging.requirements import InvalidRequirement, Requirement
 
@@ -43,7 +44,7 @@ def selection(files: Files, declared: Declared, job: Job) -> tuple[list[str], li
 
 
 def _from_pip(files: Files, declared: Declared, command: Command) -> Iterator[str]:
-    words = iter(command.words[command.words.index("install") + 1 :])
+    words = iter(list(dropwhile(lambda word: word != "install", command.words))[1:])
     for word in words:
         if word in ("-r", "--requirement"):
             path = command.path(next(words, ""), files.workdir)

@@ -8,6 +8,7 @@ from fnmatch import fnmatch
 from verifier.languages.files import Files
 from verifier.languages.job import Job
 from verifier.languages.python.requirements import Declared, name_of
+from verifier.patch.paths import is_inside
 
 _SETTINGS_VARIABLE = "DJANGO_SETTINGS_MODULE"
 _RUNNER_SCRIPTS = ("runtests.py", "run_tests.py", "tests/runtests.py")
@@ -17,6 +18,7 @@ _TAKES_A_VALUE = (
 )
 # The options that leave out what cannot run, or take in more.
 _SELECTS = r"-[mk]not |--(ignore|ignore-glob|deselect)=|--doctest-"
+_NOT_UNIT_TESTS = re.compile(r"(?i)(integration|e2e|bench|example|docs?\b)[^/]*/|^conftest\.py")
 # Each file that is read costs a call to git.
 _MAX_MODULES_READ = 20
 
@@ -26,16 +28,27 @@ def from_job(files: Files, declared: Declared, job: Job) -> str | None:
     if not (test := job.test) or (folder := test.path(".", files.workdir)).startswith(".."):
         return None
     there, words = files.at(test.directory), [word for word in test.words if "$" not in word]
+    suite = [name for name in files.names if name.endswith(".py") and files.is_test(name)]
     found = _django_in(there, words)
     if not found and (given := _after_pytest(words)) is not None:
         # A job that splits the suite among several commands or rows names only part of it here.
         is_whole = sum(_after_pytest(list(c.words)) is not None for c in job.commands) == 1
-        is_whole = is_whole and not any(value in test.words for value in job.row if value)
-        options = [word for word in given if re.match(_SELECTS, word)] if is_whole else []
-        paths = [w for w in given if is_whole and w != "." and _exists(there, w)]
+        options = [word for word in given if is_whole and re.match(_SELECTS, word)]
         options += [word for word in given if word.startswith("--ds=")]
-        if options or folder != "." or (paths and "testpaths" not in declared.pytest):
+        paths = [w for w in given if any(is_inside(n, test.path(w, files.workdir)) for n in suite)]
+        covered = [test.path(word, files.workdir) for word in paths] or [folder]
+        rest = (name for name in suite if not any(is_inside(name, path) for path in covered))
+        if not all(map(_NOT_UNIT_TESTS.search, rest)):
+            # Another job may run the rest. Only what hardly runs without a network is left out.
+            paths, folder, options = [], ".", options if folder == "." else []
+        if (
+            options
+            or folder != "."
+            or (paths not in ([], ["."]) and "testpaths" not in declared.pytest)
+        ):
             found = shlex.join(["python", "-m", "pytest", *options, *paths])
+    if not there.names:
+        return None
     return found and (found if folder == "." else f"cd {shlex.quote(folder)} && {found}")
 
 

@@ -18,7 +18,8 @@ def commands_of(
     script: str, directory: str, env: Mapping[str, str], root: Files, depth: int = 0
 ) -> Iterator[Command]:
     """A call of `make`, or of a shell script of the repository, is followed by what it runs."""
-    env = dict(env)
+    env, start = dict(env), directory
+    outer: list[str] = []
     for words in _simple_commands(script):
         own = {}
         while words and (words[0] in _PREFIXES or _ASSIGNMENT.fullmatch(words[0])):
@@ -26,7 +27,10 @@ def commands_of(
                 own[assigned[1]] = assigned[2]
         if not words:
             env |= own
-        elif words[0] in ("cd", "pushd"):
+        elif words[0] in (")", "popd") or words == ["cd", "-"]:
+            directory = outer.pop() if outer else start
+        elif words[0] in ("(", "cd", "pushd"):
+            outer += [directory] if words[0] != "cd" else []
             if words[1:] and "$" not in words[1]:
                 directory = posixpath.normpath(posixpath.join(directory, words[1]))
         else:
@@ -56,6 +60,7 @@ def _simple_commands(script: str) -> Iterator[list[str]]:
         for token in [*tokens, ";"]:
             if token and not token.strip(";&|()"):
                 yield words
+                yield from ([bracket] for bracket in token if bracket in "()")
                 words = []
             else:
                 words.append(token)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from verifier.checks.reports.events import parse_events
 from verifier.verdict.log_text import head, needs_service
@@ -35,6 +35,7 @@ class SuiteWatch:
     _failed: int = 0
     # How many results have wanted a service, since the last test that passed.
     _blocked: int = 0
+    _planted: set[str] = field(default_factory=set)
     _heard_at: float | None = None
     _passed_at: float | None = None
     _said_at: float = 0
@@ -46,6 +47,10 @@ class SuiteWatch:
             self._heard_at = now
             if self._passed_at is None:
                 self._passed_at = self._said_at = now
+            if event.event == "planted" and event.id:
+                self._planted.add(event.id)
+            if event.id in self._planted:  # ours, and meant to fail
+                continue
             # A file may connect as it is imported, and then the wait comes before any test.
             is_result = event.event in ("test", "uncollected")
             if is_result or event.event == "start":

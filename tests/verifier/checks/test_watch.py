@@ -43,3 +43,8 @@ def test_it_names_the_running_test_and_gives_up_on_a_stuck_one():
     why, said = follow(events, Patience(stall_seconds=20))
     assert why == "was stuck at test_b for 20 s"
     assert said == ["  1 passed, 0 failed, at test_b"] * 2
+
+
+def test_a_planted_test_is_not_shown_as_a_failure():
+    events = [{"event": "planted", "id": "test_a"}, result("failed"), {"event": "start", "id": "b"}]
+    assert follow(events, Patience())[1] == ["  0 passed, 0 failed, at b"]

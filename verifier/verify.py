@@ -3,22 +3,18 @@
 import json
 import time
 from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
-from functools import cached_property, partial
-from threading import Lock
 
 from sandbox.checkpoint import Checkpoint
 from sandbox.errors import SetupFailed
 from sandbox.redaction import without_logins
 from sandbox.sandboxes import Sandboxes
-from verifier.checks.baseline import Base, Baselines
+from verifier.checks.baseline import Baselines
+from verifier.checks.bases import Bases
 from verifier.checks.calibration import Baseline
 from verifier.checks.executor import CheckExecutor
 from verifier.checks.four_trees.untested import find_untested_in_all
 from verifier.checks.observe import Observer, Stopwatch
-from verifier.checks.remedies import date_for
 from verifier.checks.sight import Sight, unparsed
 from verifier.checks.watch import Patience
 from verifier.evidence.document import Evidence, Fact, Hunk, Lines
@@ -27,7 +23,6 @@ from verifier.languages.registry import DETECTORS
 from verifier.patch.paths import printable
 from verifier.policy import VerifierPolicy
 from verifier.projects.project import Project
-from verifier.projects.resolve import resolve_projects
 from verifier.projects.scope import Scope, scopes
 from verifier.screening.dependencies import stale_locks
 from verifier.screening.screening import Screening
@@ -53,21 +48,19 @@ class Verifier:
         baselines: Baselines | None = None,
         progress: Callable[[str], None] = lambda _: None,
     ) -> None:
-        self._sandboxes, self._checkpoint, self._commit = sandboxes, checkpoint, base_commit
+        self._checkpoint, self._commit = checkpoint, base_commit
         self._policy, self._projects, self._progress = policy, projects, progress
-        self._baselines = baselines
-        self._bases: dict[str | None, Base] = {}
-        self._lock = Lock()
+        self._bases = Bases(sandboxes, checkpoint, base_commit, policy, baselines, progress)
 
     def projects(self) -> list[Project]:
         """The projects, each with whatever its tests have been seen to need."""
-        return [self._base(project).remedy.applied(project) for project in self._projects]
+        return [self._bases.of(project).remedy.applied(project) for project in self._projects]
 
     def baseline(
         self, project: Project | None = None, patience: Patience | None = None
     ) -> Baseline:
         """The base's test results for a project, by default the first."""
-        return self._base(project).tests(patience)
+        return self._bases.of(project or self._projects[0]).tests(patience)
 
     def executor(
         self, installing: str | None = None, project: Project | None = None
@@ -76,10 +69,12 @@ class Verifier:
 
         `installing` is a tree whose dependencies to use. That runs its code with network.
         """
-        base = self._base(project)
+        base = self._bases.of(project or self._projects[0])
         executor = base.executor()
         if installing:
-            executor = replace(self._installed(base, installing), generation=executor.generation)
+            executor = replace(
+                self._bases.installed(base, installing), generation=executor.generation
+            )
         return base.calibrated(executor)
 
     def verify(
@@ -178,7 +173,7 @@ class Verifier:
         project, of_patch = scope.project, False
         if project.name:
             self._progress(f"Checking {project.name}.")
-        base = self._base(project)
+        base = self._bases.of(project)
         installs = installs and not scope.foreign.issuperset(screening.needs_install)
         files = tuple(file for file in screening.diff.files if file.path not in scope.foreign)
         diff = replace(screening.diff, files=files)
@@ -199,46 +194,15 @@ class Verifier:
         except SetupFailed as error:
             message, log = without_logins(str(error)), without_logins(error.log)
             failure = SetupFailure(
-                message, log, of_patch, project.commands, project.name, scope.required
+                message,
+                log,
+                of_patch,
+                project.commands,
+                project.name,
+                scope.required,
+                seen.not_fetched,
             )
             return replace(seen, setup_failures=[*seen.setup_failures, failure]), None
-
-    def _base(self, project: Project | None) -> Base:
-        project = project or self._projects[0]
-        with self._lock:
-            if project.name not in self._bases:
-                date = date_for(project, self._committed_at, datetime.now(UTC))
-                set_up = partial(self._set_up, installing=None)
-                self._bases[project.name] = Base(
-                    project, set_up, date, self._baselines, self._progress
-                )
-            return self._bases[project.name]
-
-    @cached_property
-    def _committed_at(self) -> datetime:
-        return self._checkpoint.committed_at(self._commit)
-
-    def _installed(self, base: Base, tree: str) -> CheckExecutor:
-        """The base's project with the tree's own install. How it is checked stays the base's."""
-        project = base.executor().project
-        patched: Sequence[Project] = ()
-        with suppress(SetupFailed):  # the patch removes a folder that the policy lists
-            patched = resolve_projects(self._checkpoint, tree, self._policy)
-        same = (
-            base.remedy.applied(other).relocking_recipe
-            for other in patched
-            if (other.path, other.languages[:1]) == (project.path, project.languages[:1])
-        )
-        own = project.recipe
-        recipe = replace(
-            next(same, project.relocking_recipe), services=own.services, run_env=own.run_env
-        )
-        return replace(self._set_up(replace(project, recipe=recipe), tree), project=project)
-
-    def _set_up(self, project: Project, installing: str | None) -> CheckExecutor:
-        checkpoint, commit = self._checkpoint, self._commit
-        environment = self._sandboxes.environment(checkpoint, commit, project.recipe, installing)
-        return CheckExecutor(self._sandboxes, environment, checkpoint, commit, project)
 
     def _policy_json(self) -> str:
         # The app's policy is a subclass, with sections that do not belong in the evidence.

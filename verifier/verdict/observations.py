@@ -118,6 +118,8 @@ class SetupFailure(NamedTuple):
     commands: Mapping[CheckName, str]
     project: str | None = None
     required: bool = True
+    # The submodules and Git LFS files that set-up had to do without.
+    lacking: Sequence[str] = ()
 
 
 class Unseen(NamedTuple):

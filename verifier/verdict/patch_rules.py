@@ -28,7 +28,13 @@ def its_dependencies_do_not_install(failure: SetupFailure) -> str | None:
 
 
 def the_project_does_not_install(failure: SetupFailure) -> str:
-    return _cannot("The project", failure)
+    reason = _cannot("The project", failure)
+    if not failure.lacking:
+        return reason
+    return (
+        f"{reason.rstrip('.')}. It may need {some(failure.lacking, 3)}: "
+        "that submodule or Git LFS content could not be fetched."
+    )
 
 
 def in_project(project: str | None, text: str) -> str:

@@ -303,3 +303,9 @@ def test_a_failure_for_want_of_what_we_left_out_is_not_blamed(message, facts, ve
     assert (
         conclude(seen(suite(patch=saying(run(old="failed"), message)), **facts)).verdict == verdict
     )
+
+
+def test_a_failed_install_names_the_submodule_that_it_lacked():
+    failure = SetupFailure("Step 1 failed.", "error: no", False, {}, lacking=["extras/lib"])
+
+    assert "It may need extras/lib" in conclude(seen(setup_failures=[failure])).reasons[0]

@@ -128,10 +128,10 @@ class Base:
         ):
             run = self._remedied(run, hasty)
         if run is first and watch.why_stopped:
-            if hasty == patience or "stuck" not in watch.why_stopped:
+            if hasty == patience or not watch.is_stuck:
                 return Baseline(run)
             run = first_run(executor, SuiteWatch(patience, self._progress))
-        baseline = calibrate(self.executor(), run)
+        baseline = calibrate(self.executor(), run, self._progress)
         if not baseline.run.cut_short:  # a limit may have been reached because the machine was busy
             self._keep(_tests_key(self.executor()), baseline)
         return baseline

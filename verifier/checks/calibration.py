@@ -4,6 +4,7 @@ A suite that is green with everything switched on takes one run. Any other is ru
 the planted tests, and without the probes, to tell its own failures from those that we cause.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from verifier.checks.executor import CheckExecutor
@@ -37,7 +38,11 @@ def first_run(executor: CheckExecutor, watch: SuiteWatch | None = None) -> Suite
     return executor.run_tests(executor.commit, RunOptions(plant_in=None, watch=watch))
 
 
-def calibrate(executor: CheckExecutor, planted: SuiteRun | None = None) -> Baseline:
+def calibrate(
+    executor: CheckExecutor,
+    planted: SuiteRun | None = None,
+    progress: Callable[[str], None] = lambda _: None,
+) -> Baseline:
     """`planted` is the first run, if that has been made already."""
     if executor.project.test_command is None:
         return Baseline(SuiteRun())
@@ -45,6 +50,7 @@ def calibrate(executor: CheckExecutor, planted: SuiteRun | None = None) -> Basel
     planted = planted or first_run(executor)
     if _is_green(planted) and (planted.can.plant or not planted.plants):
         return Baseline(planted, _plantable(planted, planted))
+    progress("Running the base's tests again, to tell which failures are its own.")
     if planted.cut_short:
         plain, bare = planted, executor.run_tests(base, RunOptions(probe=False))
         if _is_green(bare):  # so the first run may just have met a busy machine

@@ -29,6 +29,7 @@ class SuiteWatch:
     clock: Callable[[], float] = time.monotonic
     # Why the run was stopped, as in "was stuck in test_a for 60 s".
     why_stopped: str | None = None
+    is_stuck: bool = False
     _pending: bytes = b""
     _current: str = ""
     _passed: int = 0
@@ -69,6 +70,7 @@ class SuiteWatch:
     def _why_stop(self, now: float) -> str | None:
         limit = self.patience.stall_seconds
         if limit and self._heard_at is not None and now - self._heard_at > limit:
+            self.is_stuck = True
             return f"was stuck at {self._current or 'its start'} for {limit:.0f} s"
         is_blocked = self._blocked >= _SERVICE_FAILURES
         waited = self._passed_at is not None and now - self._passed_at > _SERVICE_SECONDS

@@ -101,6 +101,15 @@ def test_nyc_stays_if_its_settings_load_the_compiler(project, fields, files):
     assert found.commands["test"] == "nyc mocha"
 
 
+def test_a_build_that_the_test_script_makes_is_made_once(project):
+    scripts = {"build": "node b.js", "preunit": "npm run build", "unit": "mocha"}
+    files = {"test/a.js": "require('../dist/a')"}
+    found = project(package(scripts=scripts | {"test": "npm run build && npm run unit"}) | files)
+
+    assert (found.recipe.prepare, found.test_command) == ((), "node b.js && mocha")
+    assert project(package(scripts=scripts | {"test": "mocha"}) | files).recipe.prepare
+
+
 def test_tools_that_no_check_uses_are_left_out_of_an_unlocked_install(project):
     scripts = {"test": "npm run unit", "unit": "tape a.js", "release": "np", "posttest": "aud"}
     files = package(scripts=scripts, devDependencies={"tape": "5", "np": "1", "aud": "1", "b": "1"})

@@ -1,6 +1,7 @@
 """The command that runs a JavaScript project's tests."""
 
 import re
+from itertools import groupby
 
 from verifier.languages.files import Files, table
 from verifier.languages.javascript.scripts import called_by, expand
@@ -57,7 +58,8 @@ def detect(
         for known in (unit, scripts):
             steps = [s for s in expand(f"npm run {name}", known) if not _NOT_TESTS.match(s)]
             if steps:
-                return " && ".join(map(_plain, steps))
+                # A script and its `pre` script often both begin with the same build.
+                return " && ".join(_plain(step) for step, _ in groupby(steps))
     if runner := next((name for name in _RUNNERS if name in installed), None):
         return _RUNNERS[runner]
     return "node --test" if uses_node_test(files, "") else None

@@ -47,7 +47,10 @@ def _detect(files: Files, context: Context) -> Toolchain:
             alone = manager == "npm" and check != "build" and f"post{name}" in scripts
             checks[check] = f"{manager} run {'--ignore-scripts ' * alone}{name}"
     steps = " && ".join(expand(configured_test, scripts)) if configured_test else test or ""
-    builds = "build" in checks and not _BUILDS.search(steps) and tests_need_build(files, package)
+    builds_itself = _BUILDS.search(steps) or all(
+        step in steps for step in expand(scripts.get("build", ""), scripts)
+    )
+    builds = "build" in checks and not builds_itself and tests_need_build(files, package)
     install_steps: tuple[str, ...] = (install,)
     if manager == "npm":
         used = with_scripts(" ; ".join({**checks, **configured}.values()), scripts)

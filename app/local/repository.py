@@ -14,6 +14,7 @@ from app.local.input_files import load_config
 from app.local.terminal import say
 from app.policy import Policy, read_policy
 from sandbox.checkpoint import Checkpoint
+from sandbox.errors import FetchFailed
 from templates.wording import some
 
 # Set when we are started from a git hook, and they would point git at another repository.
@@ -31,7 +32,7 @@ class LocalRepository:
 
     def commit(self, revision: str) -> str:
         """Resolve a branch, tag or id, and bring its commit into the checkpoint."""
-        return self.checkpoint.fetch(self.root, self._resolve(revision))
+        return _copy(self.root, self.checkpoint, self._resolve(revision))
 
     def merge_base(self, revision: str) -> str:
         """The merge base of HEAD and `revision`, brought into the checkpoint."""
@@ -83,11 +84,23 @@ def open_repository(directory: Path) -> LocalRepository:
     name = hashlib.sha256(os.fsencode(storage)).hexdigest()[:16]
     checkpoint = Checkpoint(cache_directory() / "checkpoints" / f"{name}.git")
     subdirectory = (_git(directory, "rev-parse", "--show-prefix") or "").rstrip("/")
-    head = checkpoint.fetch(root, head)
+    head = _copy(root, checkpoint, head)
     checkpoint.deepen(root, head)
     checkpoint.fetch_tags(root)
     checkpoint.sources = CloneSources(checkpoint, head, root, storage)
     return LocalRepository(root, subdirectory, checkpoint, head, scope_of(root))
+
+
+def _copy(root: Path, checkpoint: Checkpoint, commit: str) -> str:
+    try:
+        return checkpoint.fetch(root, commit)
+    except FetchFailed as error:
+        if not _git(root, "config", "--get-regexp", r"^remote\..*\.promisor$"):
+            raise
+        raise CommandError(
+            f"{root} is a partial clone, and lacks files of its history. "
+            "Get them with `git fetch --refetch --no-filter`."
+        ) from error
 
 
 def scope_of(clone: Path) -> str:

@@ -103,6 +103,21 @@ def test_subdirectories_worktrees_and_shallow_or_bare_clones(verify, proofpatch,
     assert "git fetch --unshallow" in err
 
 
+def test_a_partial_clone_is_told_how_to_complete_itself(verify, repo, tmp_path):
+    commit(repo, "CHANGES.md", "One\n")
+    commit(repo, "CHANGES.md", "Two\n")
+    git(repo, "config", "uploadpack.allowFilter", "true")
+    git(repo, "clone", "--filter=blob:none", repo.as_uri(), partial := tmp_path / "partial")
+    # An older git would fetch what it lacks while we wait.
+    git(partial, "remote", "set-url", "origin", tmp_path / "gone")
+
+    assert "`git fetch --refetch --no-filter`" in verify(partial, DOCS).err
+
+    git(partial, "remote", "set-url", "origin", repo.as_uri())
+    git(partial, "fetch", "--refetch", "--no-filter")
+    assert verify(partial, DOCS, "--json").json["verdict"] == "passed"
+
+
 def test_what_cannot_be_judged_is_an_error(verify, proofpatch, repo, tmp_path):
     git(tmp_path, "init", "unborn")
     (tmp_path / "typo.yml").write_text("\nchekcs:\n")

@@ -185,6 +185,15 @@ def test_high_risk_runs_every_check_and_blames_only_new_findings(verify):
     ]
 
 
+def test_code_that_only_the_patchs_own_lint_rules_accept_needs_a_person(verify):
+    files = SHELL | {"lint.sh": "! grep -Hn TODO calc.sh\n"}
+    patch = {"calc.sh": f"{SHELL['calc.sh']}: TODO\n", "lint.sh": "! grep -Hn FIXME calc.sh\n"}
+    evidence = verify(files, patch, {"checks": {"test": STATUS, "lint": "sh lint.sh"}})
+
+    assert evidence.verdict == "review"
+    assert evidence.reasons[0].endswith(": TODO")
+
+
 def test_a_failed_install_blocks_a_high_risk_change(verify):
     policy = {
         "environment": {"setup": ["echo 'error: no compiler' >&2; exit 3"]},

@@ -95,7 +95,12 @@ class Observer:
                 own_install=self.executor.environment != self.base.executor().environment,
                 renames={file.old_path: file.path for file in self.diff.files if file.old_path},
             )
-            return replace(seen, base=self.base.command(command)) if seen.patch.exit_code else seen
+            if not run.exit_code:
+                return seen
+            seen = replace(seen, base=self.base.command(command))
+            if tree != self.tree and table.verdict_of(seen).verdict == "rejected":
+                seen = replace(seen, own_settings=self.executor.run_command(self.tree, command))
+            return seen
 
 
 def _why_skip(

@@ -36,6 +36,22 @@ def is_detected_and_no_longer_installed(seen: ObservedCommand) -> str | None:
     return f"The {seen.name} check: its tool is not among the patch's dependencies."
 
 
+def needs_its_own_settings(seen: ObservedCommand) -> str | None:
+    """A change of rules may be the patch's purpose, or its way round them. We cannot tell which."""
+    own = seen.own_settings
+    if not own or own.cut_short:
+        return None
+    if own.exit_code and (
+        not seen.base.exit_code or new_findings(seen.base.log, own.log, seen.renames)
+    ):
+        return None
+    return (
+        f"The {seen.name} check accepts the patch only under the settings that the patch changes. "
+        "A person should confirm that they are meant. "
+        f"The base's give: {_first_finding(seen.patch.log)}"
+    )
+
+
 def newly_fails(seen: ObservedCommand) -> str | None:
     if seen.base.exit_code:
         return None

@@ -34,6 +34,8 @@ class ObservedCommand(_ObservedCheck):
 
     # Run only if the command fails on the patch.
     base: SuiteRun = field(default_factory=SuiteRun)
+    # With the patch's own settings. Run only if it changes them, and fails under the base's.
+    own_settings: SuiteRun | None = None
     # Whether it ran with the patch's own dependencies.
     own_install: bool = False
     # From each renamed file's old path to its new one.

@@ -72,6 +72,7 @@ EXIT_STATUS: Table[ObservedTests] = (
 COMMAND: Table[ObservedCommand] = (
     ("passed", command.succeeds),
     (None, command.is_detected_and_no_longer_installed),
+    ("review", command.needs_its_own_settings),
     ("rejected", command.newly_fails),
     ("unverified", command.is_configured_and_cannot_run),
     (None, command.cannot_run),

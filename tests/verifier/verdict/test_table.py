@@ -149,6 +149,8 @@ ROWS = [
         None,
     ),
     ("newly_fails", lint(patch=replace(FAILS, exit_code=127), configured=False), "rejected"),
+    ("needs_its_own_settings", lint(patch=FINDING, own_settings=OK), "review"),
+    ("newly_fails", lint(patch=FINDING, own_settings=FINDING), "rejected"),
     ("newly_fails", lint(patch=FINDING), "rejected"),
     (
         "is_configured_and_cannot_run",

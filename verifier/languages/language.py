@@ -31,8 +31,8 @@ class SharedFile:
     read_sections: Callable[[str], Mapping[str, object]]
     # For each job, a regular expression for the names of the sections that configure it.
     sections: Mapping[Job, str]
-    # Given if sections can be replaced one by one. Otherwise the whole file is replaced.
-    write_sections: Callable[[Mapping[str, object]], bytes] | None = None
+    # Writes sections in the layout of a given text. Without it, the whole file is replaced.
+    write_sections: Callable[[Mapping[str, object], str], bytes] | None = None
 
 
 @dataclass(frozen=True)

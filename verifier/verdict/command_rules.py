@@ -18,7 +18,7 @@ _NOT_A_FINDING = re.compile(
 )
 _NO_SUCH_PROGRAM = 127
 _LOCATED = re.compile(
-    r"\.\w+[:(]\d+|^\s*\d+:\d+\s|\bline \d+|(?i:would reformat)|\[warn\] \S+\.\w+$"
+    r"\.\w+[:(]\d+|(^|\] )\s*\d+:\d+\s|\bline \d+|(?i:would reformat)|\[warn\] \S+\.\w+$"
 )
 _DID_NOT_START = re.compile(
     r"Traceback \(most recent|No module named|Cannot find module .*\nRequire"

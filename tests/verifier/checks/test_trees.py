@@ -38,6 +38,14 @@ def test_only_the_test_settings_of_a_mixed_file_are_restored(checkpoint):
     assert checkpoint.read(restored, "setup.cfg") == b"[metadata]\nname=b\n"
 
 
+def test_a_manifest_under_the_bases_scripts_keeps_its_layout(checkpoint):
+    text = '{\n\t"scripts": {\n\t\t"lint": "%s"\n\t},\n\t"author": "%s"\n}\n'
+    base = edit(checkpoint, None, {"package.json": text % ("a", "Al")})
+    patch = edit(checkpoint, base, {"package.json": text % ("b", "Zoë")})
+    tree = trees.with_base_settings(checkpoint, base, patch, "npm run lint", ".", build=False)
+    assert checkpoint.read(tree, "package.json").decode() == text % ("a", "Zoë")
+
+
 def test_a_linter_runs_under_the_settings_of_the_base(checkpoint):
     base = edit(checkpoint, None, {"a.py": "1", "pyproject.toml": "[tool.ruff]\n"})
     lax = {"pyproject.toml": "[tool.ruff]\nexclude = ['a.py']\n", "sub/ruff.toml": ""}

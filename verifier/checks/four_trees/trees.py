@@ -151,14 +151,16 @@ def _transplant(
         if is_whole(change.path):
             taken[change.path] = change.new
         elif shared and (pattern := shared.sections.get(job)):
-            texts = (checkpoint.read(tree, change.path) or b"" for tree in (onto, donor))
-            ours, theirs = (shared.read_sections(t.decode("utf-8-sig", "replace")) for t in texts)
-            rest = {name: value for name, value in ours.items() if not re.fullmatch(pattern, name)}
-            mixed = rest | {n: value for n, value in theirs.items() if re.fullmatch(pattern, n)}
+            files = (checkpoint.read(tree, change.path) or b"" for tree in (onto, donor))
+            texts = [file.decode("utf-8-sig", "replace") for file in files]
+            ours, theirs = map(shared.read_sections, texts)
+            # A linter may check this file too, so its sections keep their order.
+            sources = {n: theirs if re.fullmatch(pattern, n) else ours for n in (*ours, *theirs)}
+            mixed = {name: source[name] for name, source in sources.items() if name in source}
             if mixed == ours:
                 continue
             if not shared.write_sections:
                 taken[change.path] = change.new
             elif change.old:
-                taken[change.path] = File(shared.write_sections(mixed))
+                taken[change.path] = File(shared.write_sections(mixed, texts[0]))
     return checkpoint.overlay(onto, taken) if taken else onto

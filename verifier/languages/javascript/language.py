@@ -1,7 +1,9 @@
 """JavaScript and TypeScript, as the rest of the code sees them."""
 
 import json
+import re
 import shlex
+from collections.abc import Mapping
 from pathlib import Path
 
 from verifier.languages.files import parse_json, value_at
@@ -19,6 +21,12 @@ _DEPENDENCY_KEYS = """dependencies devDependencies peerDependencies optionalDepe
 def _read_dependencies(package_json: bytes) -> object:
     document = json.loads(package_json or b"{}")
     return [value_at(document, key) for key in _DEPENDENCY_KEYS.split()]
+
+
+def _write_package(sections: Mapping[str, object], like: str) -> bytes:
+    indent = next(iter(re.findall(r"(?m)^[ \t]+", like)), "  ")
+    text = json.dumps(sections, indent=indent, ensure_ascii=False)
+    return f"{text}\n".encode(errors="backslashreplace")
 
 
 def _parse_command(path: str) -> str:
@@ -51,7 +59,7 @@ JAVASCRIPT = Language(
                 "lint": "scripts|eslintConfig|eslintIgnore|xo|standard|prettier",
                 "build": "scripts",
             },
-            write_sections=lambda sections: json.dumps(sections, indent=2).encode() + b"\n",
+            write_sections=_write_package,
         )
     },
     has_packages_named_after_tools=True,

@@ -86,6 +86,21 @@ def test_a_dependent_is_tested_against_a_fresh_build_of_what_changed(verify):
     assert [test.id for test in evidence.tests.regressions] == ["cli/a.test.js::holds"]
 
 
+def test_a_lock_file_gives_way_if_its_version_has_been_withdrawn(verify):
+    manifest = {"scripts": {"test": "node --test"}, "dependencies": {"ms": "^2.0.0"}}
+    packages = {"": manifest, "node_modules/ms": {"version": "2.99.0"}}
+    base = {
+        "package.json": json.dumps(manifest),
+        "package-lock.json": json.dumps({"lockfileVersion": 3, "packages": packages}),
+        "a.js": "exports.wait = require('ms')('1s');\n",
+        "a.test.js": "require('node:test')('loads', () => { require('./a.js'); });\n",
+    }
+    evidence = verify(base, {"a.js": "exports.wait = require('ms')('2s');\n"})
+
+    assert evidence.verdict == "passed"
+    assert ("lock file", "ignored") in [(fact.what, fact.value) for fact in evidence.facts]
+
+
 def test_packages_are_taken_as_of_the_commit_if_todays_break_the_base(verify, monkeypatch):
     then = datetime.now(UTC) - timedelta(days=3 * 365)
     monkeypatch.setattr(Checkpoint, "committed_at", lambda *_: then)

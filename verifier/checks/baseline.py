@@ -20,7 +20,7 @@ from verifier.checks import probes
 from verifier.checks.calibration import Baseline, calibrate, first_run
 from verifier.checks.executor import CheckExecutor
 from verifier.checks.generation import Generation, try_steps
-from verifier.checks.remedies import Remedy, is_better, next_remedies
+from verifier.checks.remedies import Remedy, for_set_up, is_better, next_remedies
 from verifier.checks.watch import Patience, SuiteWatch
 from verifier.projects.project import Project
 from verifier.verdict.log_text import needs_service
@@ -99,14 +99,13 @@ class Base:
         try:
             executor = self._with(self.remedy)
         except SetupFailed as error:
-            if not self._date:
+            if not (first := for_set_up(self._project, error.log, self._date)):
                 raise
-            self.remedy = Remedy(as_of=self._date)
-            self._progress(f"Trying again, with packages as of {self._date[:10]}.")
+            how = "the packages of its day" if first.as_of else "no lock file"
+            self._progress(f"The base does not install. Trying it with {how}.")
             try:
-                executor = self._with(self.remedy)
+                executor, self.remedy = self._with(first), first
             except SetupFailed:
-                self.remedy = Remedy()
                 raise error from None
         if remedy := self._stored(_tests_key(executor, "remedy"), Remedy):
             executor, self.remedy = self._with(remedy), remedy

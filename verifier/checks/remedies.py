@@ -1,7 +1,7 @@
 """Changes to a project's set-up that are tried where the base's own tests do not work.
 
 The base passed its CI once. If it fails here, the likely causes are that the CI built it first, or
-that packages have been released since.
+that packages have been released or withdrawn since.
 """
 
 import re
@@ -21,6 +21,7 @@ _LACKS_OUTPUT = re.compile(
     r"Cannot find (module|package)|Failed to (resolve|load url)|Could not (resolve|locate)|ENOENT"
     r"|MODULE_NOT_FOUND|not found"
 )
+_WITHDRAWN = re.compile(r"\b(E404|ETARGET|ERR_PNPM_(FETCH_404|NO_MATCHING_VERSION))\b")
 
 
 @dataclass(frozen=True)
@@ -28,17 +29,23 @@ class Remedy:
     builds: bool = False
     # Take packages as they were at this time.
     as_of: str | None = None
+    ignores_lock: bool = False
 
     def applied(self, project: Project) -> Project:
-        why = "the base's tests, which do worse otherwise"
+        why = "the base, which does worse otherwise"
         prepare = (*(project.build if self.builds else ()), *project.recipe.prepare)
-        dated = dict.fromkeys(project.date_variables, self.as_of or "") if self.as_of else {}
-        found = {"build before the tests": self.builds and "yes", "packages as of": self.as_of}
+        env = dict.fromkeys(project.date_variables, self.as_of) if self.as_of else {}
+        env |= project.without_lock if self.ignores_lock else {}
+        found = {
+            "build before the tests": self.builds and "yes",
+            "packages as of": self.as_of,
+            "lock file": self.ignores_lock and "ignored",
+        }
         facts = (
             Fact(what=k, value=v, source=why, project=project.name) for k, v in found.items() if v
         )
         recipe, relocking = (
-            replace(each, env={**dated, **each.env}, prepare=prepare)
+            replace(each, env={**env, **each.env}, prepare=prepare)
             for each in (project.recipe, project.relocking_recipe)
         )
         return replace(
@@ -52,6 +59,13 @@ def date_for(project: Project, committed: datetime, now: datetime) -> str | None
         return None
     # To the day, so that neighbouring commits share an image.
     return f"{(committed.astimezone(UTC) + timedelta(days=1)).date()}T00:00:00Z"
+
+
+def for_set_up(project: Project, log: str, date: str | None) -> Remedy | None:
+    """What is worth trying after the base did not install."""
+    if project.without_lock and _WITHDRAWN.search(log):
+        return Remedy(ignores_lock=True)
+    return Remedy(as_of=date) if date else None
 
 
 def next_remedies(

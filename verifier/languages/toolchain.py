@@ -40,6 +40,8 @@ class Toolchain:
     build: tuple[str, ...] = ()
     # The variable with which `install` takes packages as of a date. None if a lock decides all.
     date_variable: str | None = None
+    # The variables with which `install` ignores the lock file.
+    without_lock: Mapping[str, str] = field(default_factory=dict)
     # Debian packages that its dependencies are known to need.
     system_packages: tuple[str, ...] = ()
     # Variables that its own settings give to the tests, and the file that they are in.

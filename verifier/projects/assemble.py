@@ -103,6 +103,7 @@ class Assembler:
             facts=(*around.facts, *_facts(own, job, policy, test_env)),
             build=() if "test" in configured else _builds(build, own, place),
             date_variables=tuple(filter(None, (chain.date_variable for chain in chains))),
+            without_lock={k: v for chain in chains for k, v in chain.without_lock.items()},
         )
 
     @cached_property

@@ -39,6 +39,8 @@ class Project:
     build: tuple[str, ...] = ()
     # The variables with which set-up takes packages as of a date, where no lock decides them.
     date_variables: tuple[str, ...] = ()
+    # The variables with which it ignores the lock files.
+    without_lock: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def path(self) -> str:

@@ -8,6 +8,11 @@ from verifier.verdict.service_errors import wanted_service
 
 _CURES = (
     (
+        r"(?i)browser ?(driver|type\.launch)|playwright install|CHROME_BIN|could not find chrom"
+        r"|launch the browser|cypress (binary|executable)",
+        "It needs a browser: set `checks.test` to the tests that need none.",
+    ),
+    (
         r"\.h: No such file|cannot open shared object file|cannot find -l\w"
         r"|(pg|mysql|mariadb)_config.* not found|not found in the pkg-config",
         "Add the Debian package that has it to `environment.system_packages`.",

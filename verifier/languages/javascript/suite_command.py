@@ -12,7 +12,7 @@ from verifier.patch.paths import names, suffix_of
 SUFFIXES = names(".js .jsx .mjs .cjs .ts .tsx .mts .cts")
 # A script that is not for unit tests, by its name.
 _OTHER_KIND = re.compile(
-    r"(?i)e2e|browser|headless|webworker|cloud|sauce|playwright|cypress|karma|visual|bench|perf"
+    r"(?i)e2e|browser(?!less)|headless|webworker|cloud|sauce|playwright|cypress|karma|visual|bench|perf"
     r"|watch|lint|types?\b|dts|docs|size|smoke|bun|deno|update|debug"
 )
 # Steps of a test script that are some other check, or that need the network.

@@ -17,6 +17,10 @@ from verifier.policy import VerifierPolicy
 _TOOLS = re.compile(r"\b(node|npm|npx|pnpm|yarn|jest|vitest|mocha|tape|tsc|eslint)\b")
 _BUILDS = re.compile(r"(tsc|tsup|rollup|babel|esbuild|unbuild|vite build)\b")
 _NOT_GENERATION = re.compile(r"husky|git-hooks|lefthook|only-allow|hooksPath")
+_WITHOUT_LOCK = {
+    "npm": {"npm_config_package_lock": "false"},
+    "pnpm": {"npm_config_lockfile": "false", "pnpm_config_lockfile": "false"},
+}
 _SCRIPTS: dict[CheckName, tuple[str, ...]] = {
     "typecheck": ("typecheck", "type-check", "check-types", "check:types", "test:types", "tsc"),
     "lint": ("lint",),
@@ -74,6 +78,7 @@ def _detect(files: Files, context: Context) -> Toolchain:
         runners=(NODE_TEST.name,) if node_test else (),
         build=(checks["build"],) if "build" in checks and _is_built(files, package) else (),
         date_variable="npm_config_before" if manager == "npm" and not locks else None,
+        without_lock=_WITHOUT_LOCK.get(manager, {}) if locks else {},
         from_job=(("test script", in_job),) if in_job else (),
     )
 

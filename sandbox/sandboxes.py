@@ -47,6 +47,8 @@ RUN_LABEL = "dev.proofpatch.run"
 # Raise this when the checkout or freeze.sh changes, so that older images are not reused.
 _IMAGE_FORMAT = 4
 _DAY = 86_400
+# With no network, npm would try again for over a minute before it gave up.
+_OFFLINE = {"npm_config_fetch_retries": "0", "PIP_RETRIES": "0"}
 
 
 @dataclass(frozen=True)
@@ -122,7 +124,7 @@ class Sandboxes:
         Its services start with it. Pass `long_lived` if it stays open while the run opens others.
         """
         engine, members, recipe = self.docker.engine, environment.services, environment.recipe
-        recipe = replace(recipe, run_env={**client_env(members), **recipe.run_env})
+        recipe = replace(recipe, run_env={**_OFFLINE, **client_env(members), **recipe.run_env})
         profile = hardened(self.limits, tuple(host for each in members for host in each.hosts))
 
         def start(member: Member, closing: threading.Event) -> AbstractContextManager["Container"]:

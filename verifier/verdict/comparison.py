@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict, deque
 from collections.abc import Mapping
+from dataclasses import replace
 
 from verifier.evidence.document import NamedTest
 from verifier.verdict.log_text import head, needs_service
@@ -48,6 +49,18 @@ def counterparts(
         elif spare and (candidates := spare.get(group(test))):
             found[test.id] = candidates.popleft()
     return found
+
+
+def renamed(run: SuiteRun, renames: Mapping[str, str]) -> SuiteRun:
+    """The run as it would be reported if these files had their new paths."""
+
+    def moved(test: ReportedTest) -> ReportedTest:
+        old, new = test.file, renames[test.file]
+        name, function = (text.replace(old, new, 1) for text in (test.id, test.function))
+        return replace(test, id=name, function=function, file=new)
+
+    tests = (moved(test) if test.file in renames else test for test in run.tests.values())
+    return replace(run, tests={test.id: test for test in tests}) if renames else run
 
 
 def passing(reference: SuiteRun, run: SuiteRun) -> set[str]:

@@ -7,10 +7,13 @@ LOG_CHARACTERS = 6000
 NO_NETWORK = "needs a service or the network, which the verifier's container does not have"
 READ_ONLY = r"(?i)read-only file system|\bEROFS\b"
 
+_NEEDS_NETWORK = re.compile(
+    r"(?i)network is unreachable|name resolution|name or service not known|no such host"
+    r"|could not (translate|resolve) host|ENETUNREACH|EAI_AGAIN|\bENOTFOUND"
+)
 _NEEDS_SERVICE = re.compile(
-    r"(?i)connection refused|network is unreachable|name resolution|name or service not known"
-    r"|could not (connect|translate host|resolve host)|can't connect to|failed to resolve"
-    r"|ECONNREFUSED|ENETUNREACH|EAI_AGAIN|\bENOTFOUND|no such host|fetch failed|Errno (99|111)\b"
+    rf"{_NEEDS_NETWORK.pattern}|connection refused|could not connect|can't connect to"
+    r"|failed to resolve|ECONNREFUSED|fetch failed|Errno (99|111)\b"
     r"|error (99|111) connecting|connection to server .* failed|docker\.errors"
 )
 _MISSING_PACKAGE = re.compile(
@@ -32,6 +35,11 @@ _RAISED = re.compile(
 
 def needs_service(text: str) -> bool:
     return bool(_NEEDS_SERVICE.search(text))
+
+
+def needs_network(text: str) -> bool:
+    """As against a server on the loopback, which the test or the patch may have failed to start."""
+    return bool(_NEEDS_NETWORK.search(text))
 
 
 def lacks_package(text: str) -> bool:

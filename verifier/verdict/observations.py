@@ -52,6 +52,8 @@ class EditedTests:
     growing_files: Sequence[str] = ()
     # The test functions whose code differs.
     functions: frozenset[str] = frozenset()
+    # From each renamed file's old path to its new one.
+    renames: Mapping[str, str] = field(default_factory=dict)
 
 
 class Repeat(NamedTuple):

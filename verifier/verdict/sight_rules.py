@@ -6,8 +6,9 @@ from templates.wording import some
 from verifier.evidence.document import Finding, PatchWarning
 from verifier.languages.registry import VERSION_FILES
 from verifier.verdict.comparison import gist
-from verifier.verdict.log_text import blames_the_sandbox
+from verifier.verdict.log_text import blames_the_sandbox, needs_network
 from verifier.verdict.observations import Observations, ObservedTests
+from verifier.verdict.suite_run import ReportedTest
 from verifier.verdict.tally import regressions
 
 
@@ -86,6 +87,8 @@ def a_failure_may_be_ours(seen: Observations, project: str | None) -> str | None
             f"{failing[0].id} fails for want of a submodule or a Git LFS file, which could not "
             f"be fetched: {gist(failing[0])}"
         )
+    if tests and failing and all(_is_new_and_goes_online(test, tests) for test in failing):
+        return f"The new test {failing[0].id} needs the network, which the container lacks."
     error = tests and tests.patch.generation_error
     if error and blames_the_sandbox(error):
         return "With the patch, generating code needs the network or a writable install."
@@ -119,6 +122,10 @@ def not_checked(seen: Observations) -> list[str]:
 
 def _in_no_project(seen: Observations) -> list[str]:
     return [path for part in seen.unseen if not part.manifest for path in part.paths]
+
+
+def _is_new_and_goes_online(test: ReportedTest, seen: ObservedTests) -> bool:
+    return test.id not in seen.base.tests and needs_network(test.message)
 
 
 def _mentions(text: str, names: list[str]) -> bool:

@@ -90,6 +90,17 @@ def a_test_proves_the_change(seen: ObservedTests) -> str | None:
     )
 
 
+def none_of_the_edited_tests_loads(seen: ObservedTests) -> str | None:
+    edited = [test for test in seen.patch.tests.values() if test.file in seen.edited.files]
+    if not edited or not all(test.uncollected for test in edited):
+        return None
+    why = gist(edited[0]).rstrip(".")
+    return (
+        f"The patch's tests, in {some([test.file for test in edited], 3)}, cannot be loaded "
+        f"with or without it: {why}.{cure_for(why)}"
+    )
+
+
 def no_test_is_broken(seen: ObservedTests) -> str:
     reason = "No test is broken, but none tells the patched code from the base's."
     for test in prove(seen).inconclusive[:1]:

@@ -59,6 +59,7 @@ PER_TEST: Table[ObservedTests] = (
     ("unverified", suite.the_base_never_reached_a_failing_test),
     ("review", suite.an_old_test_is_lost),
     ("proven", suite.a_test_proves_the_change),
+    ("unverified", suite.none_of_the_edited_tests_loads),
     ("passed", suite.no_test_is_broken),
 )
 # A suite that gives only an exit status.

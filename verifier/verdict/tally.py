@@ -19,7 +19,8 @@ MAX_LISTED = 500
 
 def failures(seen: ObservedTests) -> tuple[list[ReportedTest], list[ReportedTest]]:
     """The failures with the patch: those that are new, and those that it is not to blame for."""
-    new, old = comparison.split_failures(seen.base, seen.patch, seen.old_tests)
+    base = comparison.renamed(seen.base, seen.edited.renames)
+    new, old = comparison.split_failures(base, seen.patch, seen.old_tests)
     if not comparison.depends_on_service(seen.base):
         return new, old
     blocked = [test for test in new if needs_service(test.message)]
@@ -90,7 +91,7 @@ def never_run(seen: ObservedTests) -> list[str]:
 
 def summary(seen: ObservedTests, proof: Proof | None) -> Comparison:
     """The evidence's account of the tests. `proof` is None if none was looked for."""
-    base, patch = seen.base, seen.patch
+    base, patch = comparison.renamed(seen.base, seen.edited.renames), seen.patch
     after = comparison.counterparts(base, patch, same_tests=seen.old_tests is None)
     before = [test for test in base.tests.values() if not test.uncollected]
     removed = [t for t in before if t.id not in after and not patch.collection_error(t.file)]

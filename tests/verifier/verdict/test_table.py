@@ -20,11 +20,12 @@ from verifier.verdict.observations import (
     Unparsed,
     Unseen,
 )
-from verifier.verdict.suite_run import Hit, SuiteRun, Trace, by_id
+from verifier.verdict.suite_run import Hit, ReportedTest, SuiteRun, Trace, by_id
 
 CHANGE = ChangedCode("a.py", in_functions=frozenset([2]), new_names=frozenset(["helper"]))
 GREEN = replace(run(old="passed"), plants={"f": "failed"})
 WITH_NEW = replace(run(old="passed", new="passed"), plants={"f": "failed"})
+UNLOADED = replace(GREEN, tests=GREEN.tests | {"g": ReportedTest("g", "g", "g", "error")})
 SKIPS = run(old="passed", **dict.fromkeys("abcd", "skipped"))
 OK, FAILS = SuiteRun(), SuiteRun(exit_code=1, log="error: no")
 TIMED_OUT = SuiteRun(exit_code=137, cut_short="did not finish within 9 s")
@@ -129,6 +130,12 @@ ROWS = [
         fix(old_tests=run(old="failed"), flaky_old_tests=frozenset(["f::old"])),
         "proven",
     ),
+    (
+        "none_of_the_edited_tests_loads",
+        suite(base=UNLOADED, patch=UNLOADED, edited=EditedTests(frozenset(["g"]))),
+        "unverified",
+    ),
+    ("no_test_is_broken", suite(base=UNLOADED, patch=UNLOADED), "passed"),
     ("no_test_is_broken", suite(), "passed"),
     ("no_test_is_broken", fix(repeats=[]), "passed"),
     (
@@ -311,3 +318,29 @@ def test_a_failed_install_names_the_submodule_that_it_lacked():
     failure = SetupFailure("Step 1 failed.", "error: no", False, {}, lacking=["extras/lib"])
 
     assert "It may need extras/lib" in conclude(seen(setup_failures=[failure])).reasons[0]
+
+
+def test_a_test_that_already_failed_is_not_blamed_on_the_renaming_of_its_file():
+    base = run(a="passed", b="failed")
+    moved = (replace(t, id=t.id.replace("f", "g"), file="g") for t in base.tests.values())
+    renaming = EditedTests(frozenset("fg"), renames={"f": "g"})
+    patch = replace(base, tests=by_id(moved))
+    found = conclude(seen(suite(base=base, patch=patch, old_tests=base, edited=renaming)))
+
+    assert (found.verdict, found.tests.removed) == ("passed", [])
+    assert [test.id for test in found.tests.already_failing] == ["g::b"]
+
+
+@pytest.mark.parametrize(
+    ("failing", "message", "verdict"),
+    [
+        ("new", "getaddrinfo EAI_AGAIN example.com", "unverified"),
+        ("new", "Connection refused", "rejected"),
+        ("old", "getaddrinfo EAI_AGAIN example.com", "rejected"),
+    ],
+)
+def test_only_a_new_test_is_excused_for_needing_the_network(failing, message, verdict):
+    passing = dict.fromkeys(["old", *"abcdef"], "passed")
+    patch = saying(run(**passing | {failing: "failed"}), message)
+
+    assert conclude(seen(suite(base=run(**passing), patch=patch))).verdict == verdict

@@ -93,6 +93,7 @@ def _edited_tests(trees: Trees, diff: Diff) -> EditedTests:
         added_files=frozenset(change.path for change in trees.test_side if change.old is None),
         growing_files=[file.path for file in files if adds_tests(file)],
         functions=frozenset(name for f in files for name in language_of(f.path).edited_tests(f)),
+        renames={file.old_path: file.path for file in files if file.old_path},
     )
 
 

@@ -25,6 +25,10 @@ def package(**fields):
         ({"pyproject.toml": PACKAGE, "uv.lock": ""}, "uv sync --frozen"),
         ({"pyproject.toml": PACKAGE, "poetry.lock": ""}, "poetry install"),
         ({"pytest.ini": "[pytest]\naddopts = --cov=a"}, "pytest pytest-cov"),
+        (
+            {"pyproject.toml": "[tool.hatch.envs]\ndefault.dependencies = ['a']\ntest.x = 1"},
+            "install a ||",
+        ),
         ({"pyproject.toml": "not [toml", "setup.cfg": "not ini"}, "install pytest"),
         ({**package(), "pnpm-lock.yaml": ""}, "pnpm install"),
         (package(packageManager="yarn@4.1.0"), "yarn install"),
@@ -61,6 +65,10 @@ def test_install_steps(project, files, step):
             "jest",
         ),
         ({**package(scripts={"test": "mocha"}), "test/a.js": "", "setup.cfg": ""}, "mocha"),
+        (
+            package(scripts={"test": "vitest -c vitest.e2e.ts"}, devDependencies={"vitest": "1"}),
+            "vitest run",
+        ),
         ({"main.go": ""}, None),
     ],
 )
@@ -108,6 +116,22 @@ def test_a_build_that_the_test_script_makes_is_made_once(project):
 
     assert (found.recipe.prepare, found.test_command) == ((), "node b.js && mocha")
     assert project(package(scripts=scripts | {"test": "mocha"}) | files).recipe.prepare
+
+
+@pytest.mark.parametrize(
+    ("test", "imported", "builds"),
+    [
+        ("test/a.js", "../", True),
+        ("test/a.js", "shop/cart", True),
+        ("src/__tests__/a.js", "../../dist/a", True),
+        ("src/__tests__/a.js", "../", False),
+        ("src/__tests__/a.js", "../lib/a", False),
+    ],
+)
+def test_a_package_is_built_first_if_its_tests_import_the_output(project, test, imported, builds):
+    files = package(name="shop", main="dist/a.js", scripts={"build": "x", "test": "jest"})
+
+    assert bool(project(files | {test: f"require('{imported}')"}).recipe.prepare) == builds
 
 
 def test_tools_that_no_check_uses_are_left_out_of_an_unlocked_install(project):

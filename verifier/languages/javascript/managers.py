@@ -9,17 +9,23 @@ from verifier.languages.job import Job
 
 
 def manager_of(files: Files) -> tuple[str, str, str, dict[str, str]]:
-    """Its name, how it installs, how it adds packages, and how it updates its lock file."""
+    """Its name, how it installs, how it adds packages, and how it updates its lock file.
+
+    If the install fails, it is repeated without the packages' scripts. They often download a
+    browser or a tool that no unit test needs.
+    """
     declared = str(files.json("package.json").get("packageManager", ""))
     if (lock := files.nearest("pnpm-lock.yaml")) or declared.startswith("pnpm"):
         locks = {lock: "pnpm install --lockfile-only --no-frozen-lockfile"} if lock else {}
         install = "pnpm install --no-frozen-lockfile --config.strict-dep-builds=false"
+        install = f"{install} || {install} --ignore-scripts"
         return "pnpm", install, "pnpm add -D --ignore-workspace-root-check", locks
     if (lock := files.nearest("yarn.lock")) or declared.startswith("yarn"):
         install = "YARN_ENABLE_IMMUTABLE_INSTALLS=false yarn install"
         classic = not (files.nearest(".yarnrc.yml") or re.match(r"yarn@[2-9]", declared))
         add = "yarn add -D -W" if classic else "yarn add -D"
-        return "yarn", install, add, {lock: install} if lock else {}
+        unbuilt = f"{install} {'--ignore-scripts' if classic else '--mode=skip-build'}"
+        return "yarn", f"{install} || {unbuilt}", add, {lock: install} if lock else {}
     lock = files.nearest("npm-shrinkwrap.json") or files.nearest("package-lock.json")
     return "npm", "", npm.ADD, {lock: npm.RELOCK} if lock else {}
 

@@ -1,5 +1,6 @@
 """The command that runs a JavaScript project's tests."""
 
+import posixpath
 import re
 from itertools import groupby
 
@@ -13,13 +14,14 @@ SUFFIXES = names(".js .jsx .mjs .cjs .ts .tsx .mts .cts")
 # A script that is not for unit tests, by its name.
 _OTHER_KIND = re.compile(
     r"(?i)e2e|browser(?!less)|headless|webworker|cloud|sauce|playwright|cypress|karma|visual|bench|perf"
-    r"|watch|lint|types?\b|dts|docs|size|smoke|bun|deno|update|debug"
+    r"|acceptance|cucumber|watch|lint|types?\b|dts|docs|size|smoke|bun|deno|update|debug"
 )
 # Steps of a test script that are some other check, or that need the network.
 _NOT_TESTS = re.compile(
     r"(npx (-\S+ )*)?(\w*lint\w*|xo|standard|semistandard|jshint|prettier|biome|tsd|attw|evalmd|aud"
     r"|codecov|coveralls|npm(@\S+|@?['\"].*['\"])? audit|(pnpm|yarn) audit|tsc\b.*--noEmit"
     r"|(nyc|c8|istanbul) (report|check-coverage)|ts-standard|tstyche|knip|size-limit|dprint"
+    r"|playwright test|cypress run|.* (-c|--config)[ =]\S*(e2e|browser)"
     r"|cat \S+ *\| *\S*(codecov|coveralls))\b"
 )
 # We cannot tell which of its options take a value, so it ends where a known program starts.
@@ -29,6 +31,7 @@ _MEASURES_COVERAGE = re.compile(
     r"|tape?|ava|uvu|borp|jasmine)(?:\.js)?(?:[\s)]|$))"
 )
 _SETS_NODE_OPTIONS = re.compile(r"\bNODE_OPTIONS=(?![^&;]*\$\{?NODE_OPTIONS)")
+_IMPORT = re.compile(r"""(?:from |require\(|import\()['"]([^'"\n]+)""")
 _RUNNERS = {
     "vitest": "vitest run",
     "jest": "jest",
@@ -104,9 +107,14 @@ def tests_need_build(files: Files, package: dict[str, object]) -> bool:
     outputs = [
         d for d in ("dist", "build", "lib") if not any(n.startswith(f"{d}/") for n in files.names)
     ]
-    targets = [rf"(\.\./|\./)+{directory}\b" for directory in outputs]
     entry = f"{package.get('main')} {package.get('exports')}"
-    if any(re.search(rf"\b{directory}/", entry) for directory in outputs):
-        targets += [r"\.\./?['\"]", re.escape(str(package.get("name"))) + "['\"/]"]
-    imports = re.compile(rf"(from |require\(|import\()['\"]({'|'.join(targets)})")
-    return bool(targets) and any(imports.search(files.text(n)) for n in _test_scripts(files))
+    is_entry_built = any(re.search(rf"\b{directory}/", entry) for directory in outputs)
+
+    def is_built(test: str, imported: str) -> bool:
+        if not imported.startswith("."):
+            return is_entry_built and f"{imported}/".startswith(f"{package.get('name')}/")
+        path = posixpath.normpath(posixpath.join(posixpath.dirname(test), imported))
+        return path.partition("/")[0] in outputs or (path == "." and is_entry_built)
+
+    tests = _test_scripts(files) if outputs else []
+    return any(is_built(test, each) for test in tests for each in _IMPORT.findall(files.text(test)))

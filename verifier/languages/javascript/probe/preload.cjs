@@ -83,7 +83,9 @@ function attachToMocha(exported) {
 
 // Mocha's workers would each report on their first file only.
 function keepMochaInOneProcess() {
-  if (process.argv.includes('--')) return;
+  // A version without workers refuses the flag.
+  const workers = require('fs').realpathSync(script).replace(/bin\/[^/]+$/, 'lib/nodejs');
+  if (process.argv.includes('--') || !require('fs').existsSync(workers)) return;
   process.argv.push('--no-parallel');
   const hook = (Mocha) => ['loadFiles', 'loadFilesAsync'].forEach((name) => {
     const load = Mocha.prototype[name];

@@ -101,6 +101,15 @@ def test_a_lock_file_gives_way_if_its_version_has_been_withdrawn(verify):
     assert ("lock file", "ignored") in [(fact.what, fact.value) for fact in evidence.facts]
 
 
+def test_a_list_that_has_a_missing_module_is_installed(verify):
+    lists = '[dependency-groups]\ntest = ["pytest"]\nformats = ["PyYAML", "six"]\n'
+    needy = "import yaml\nimport six\n\n\ndef test_formats():\n    assert yaml.safe_load('1')\n"
+    evidence = verify(CART | {"pyproject.toml": lists, "tests/test_formats.py": needy}, FIX)
+
+    assert (evidence.verdict, evidence.tests.failed) == ("proven", 0)
+    assert ("also installed", "yaml") in [(fact.what, fact.value) for fact in evidence.facts]
+
+
 def test_packages_are_taken_as_of_the_commit_if_todays_break_the_base(verify, monkeypatch):
     then = datetime.now(UTC) - timedelta(days=3 * 365)
     monkeypatch.setattr(Checkpoint, "committed_at", lambda *_: then)

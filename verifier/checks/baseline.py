@@ -101,7 +101,7 @@ class Base:
         except SetupFailed as error:
             if not (first := for_set_up(self._project, error.log, self._date)):
                 raise
-            how = "the packages of its day" if first.as_of else "no lock file"
+            how = first.beyond(self.remedy)
             self._progress(f"The base does not install. Trying it with {how}.")
             try:
                 executor, self.remedy = self._with(first), first
@@ -144,7 +144,7 @@ class Base:
             if remedy not in tried
         ]:
             tried.add(remedy := untried[0])
-            how = "a build" if remedy.builds > self.remedy.builds else "the packages of its day"
+            how = remedy.beyond(self.remedy)
             self._progress(f"The base's tests do not all pass. Trying them with {how}.")
             with suppress(SetupFailed):
                 executor = self._with(remedy)

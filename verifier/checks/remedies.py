@@ -1,14 +1,15 @@
 """Changes to a project's set-up that are tried where the base's own tests do not work.
 
-The base passed its CI once. If it fails here, the likely causes are that the CI built it first, or
-that packages have been released or withdrawn since.
+The base passed its CI once. If it fails here, the likely causes are that the CI built it first or
+installed more, or that packages have been released or withdrawn since.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
+from templates.wording import some
 from verifier.evidence.document import Fact
 from verifier.projects.project import Project
 from verifier.verdict.log_text import lacks_package, needs_service
@@ -16,11 +17,12 @@ from verifier.verdict.suite_run import SuiteRun
 
 # Before this, little has been released since. After it, the old packages do not suit our runtimes.
 _AGES = (timedelta(days=14), timedelta(days=5 * 365))
-_DRIFT_SHARE = 0.01
+_SHARE = 0.01
 _LACKS_OUTPUT = re.compile(
     r"Cannot find (module|package)|Failed to (resolve|load url)|Could not (resolve|locate)|ENOENT"
     r"|MODULE_NOT_FOUND|not found"
 )
+_MISSING_MODULE = re.compile(r"No module named '(\w+)")
 _WITHDRAWN = re.compile(r"\b(E404|ETARGET|ERR_PNPM_(FETCH_404|NO_MATCHING_VERSION))\b")
 
 
@@ -30,22 +32,34 @@ class Remedy:
     # Take packages as they were at this time.
     as_of: str | None = None
     ignores_lock: bool = False
+    # Install the project's own lists that have these.
+    modules: tuple[str, ...] = ()
+
+    def beyond(self, other: "Remedy") -> str:
+        """What it adds to another remedy, as in "Trying it with a build"."""
+        if added := [module for module in self.modules if module not in other.modules]:
+            return some(added, 3)
+        if self.builds > other.builds:
+            return "a build"
+        return "no lock file" if self.as_of == other.as_of else "the packages of its day"
 
     def applied(self, project: Project) -> Project:
         why = "the base, which does worse otherwise"
         prepare = (*(project.build if self.builds else ()), *project.recipe.prepare)
         env = dict.fromkeys(project.date_variables, self.as_of) if self.as_of else {}
         env |= project.without_lock if self.ignores_lock else {}
+        more = dict.fromkeys(project.spares[m] for m in self.modules if m in project.spares)
         found = {
             "build before the tests": self.builds and "yes",
             "packages as of": self.as_of,
             "lock file": self.ignores_lock and "ignored",
+            "also installed": ", ".join(self.modules),
         }
         facts = (
             Fact(what=k, value=v, source=why, project=project.name) for k, v in found.items() if v
         )
         recipe, relocking = (
-            replace(each, env={**env, **each.env}, prepare=prepare)
+            replace(each, env={**env, **each.env}, prepare=prepare, setup=(*each.setup, *more))
             for each in (project.recipe, project.relocking_recipe)
         )
         return replace(
@@ -75,12 +89,22 @@ def next_remedies(
     errors = [test.message for test in run.failures if not needs_service(test.message)]
     is_broken = bool(run.exit_code) and not (run.complete and run.any_passed)
     errors += [run.log] if is_broken else []
-    # Setting up again takes minutes, which a few failures, or an optional package, do not repay.
-    unexplained = sum(not lacks_package(error) for error in errors)
-    # A file that cannot be loaded hides any number of tests.
-    is_broken |= any(t.uncollected and not lacks_package(t.message) for t in run.failures)
-    has_drifted = is_broken or unexplained > _DRIFT_SHARE * len(run.tests)
+    whole_files = [test.message for test in run.failures if test.uncollected]
+    whole_files += [run.log] if is_broken else []
+
+    def matters(has_cause: Callable[[str], object]) -> bool:
+        """Setting up again takes minutes, which a few tests do not repay. A file may hide many."""
+        failing = sum(bool(has_cause(error)) for error in errors)
+        return any(map(has_cause, whole_files)) or failing > _SHARE * len(run.tests)
+
+    def spares_for(error: str) -> set[str]:
+        return {name.lower() for name in _MISSING_MODULE.findall(error)} & project.spares.keys()
+
+    has_drifted = is_broken or matters(lambda error: not lacks_package(error))
     found = []
+    if matters(spares_for):
+        modules = set(used.modules).union(*map(spares_for, errors))
+        found.append(replace(used, modules=tuple(sorted(modules))))
     if project.build and not used.builds and any(map(_LACKS_OUTPUT.search, errors)):
         found.append(replace(used, builds=True))
     if has_drifted and date and not used.as_of:

@@ -42,6 +42,8 @@ class Toolchain:
     date_variable: str | None = None
     # The variables with which `install` ignores the lock file.
     without_lock: Mapping[str, str] = field(default_factory=dict)
+    # For each module that `install` may have left out, the step that would install it.
+    spares: Mapping[str, str] = field(default_factory=dict)
     # Debian packages that its dependencies are known to need.
     system_packages: tuple[str, ...] = ()
     # Variables that its own settings give to the tests, and the file that they are in.

@@ -104,6 +104,7 @@ class Assembler:
             build=() if "test" in configured else _builds(build, own, place),
             date_variables=tuple(filter(None, (chain.date_variable for chain in chains))),
             without_lock={k: v for chain in chains for k, v in chain.without_lock.items()},
+            spares={} if environment.setup is not None else _spares(own, place, home),
         )
 
     @cached_property
@@ -134,6 +135,13 @@ def _builds(of_needs: Sequence[str], own: Toolchain, place: Place) -> tuple[str,
     """The root of a workspace knows best how to build all of it."""
     is_root = bool(place.needs) and not place.installed_by and place.path == "."
     return (*(() if is_root and own.build else of_needs), *(() if own.prepare else own.build))
+
+
+def _spares(own: Toolchain, place: Place, home: str | None) -> dict[str, str]:
+    """A member's set-up runs at the root of its workspace, and its lists are in its own folder."""
+    return {
+        name: in_folder(place.path, step) if home else step for name, step in own.spares.items()
+    }
 
 
 def _programs_of(home: str | None) -> dict[str, str]:

@@ -216,11 +216,25 @@ class Declared:
         environments = table(self.pyproject, "tool", "hatch", "envs")
         # Hatch runs tests in its default environment, unless another is set aside for them.
         default = ["default"] if "pytest" in str(environments.get("default")) else []
-        found = (
-            strings(table(environments, name).get(key))
-            for name in _for_tests(environments) or default
-            for key in ("dependencies", "extra-dependencies")
+        return list(filter(None, map(self._hatch_list, _for_tests(environments) or default)))
+
+    def _hatch_list(self, name: str) -> list[str]:
+        environments = table(self.pyproject, "tool", "hatch", "envs")
+        own = table(environments, name)
+        keys = (
+            own
+            if own.get("detached")
+            else table(environments, str(own.get("template", "default"))) | own
         )
+        return strings(keys.get("dependencies")) + strings(keys.get("extra-dependencies"))
+
+    def all_lists(self) -> list[list[str]]:
+        """Arguments for the installer, for each list of requirements of any purpose."""
+        found = [*map(self.extra, self.extras), *map(self.group, self.groups)]
+        found += [["-r", name] for name in self._requirement_files]
+        found += map(self._poetry_group, ("dev", *table(self._poetry, "group")))
+        found += map(self._hatch_list, table(self.pyproject, "tool", "hatch", "envs"))
+        found += self._lists(_FOR_DEVELOPMENT)
         return [arguments for arguments in found if arguments]
 
 

@@ -3,7 +3,7 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatch
 
 from sandbox.recipe import TOOLS, WORKSPACE
@@ -14,6 +14,7 @@ from verifier.languages.python import job_installs, suite_command
 from verifier.languages.python.requirements import Declared, name_of
 from verifier.languages.python.runners import PATH_FILE
 from verifier.languages.python.runtime import RUNTIME
+from verifier.languages.python.spares import lists_by_module
 from verifier.languages.python.workspace import members
 from verifier.languages.toolchain import Context, Detector, Toolchain
 from verifier.policy import VerifierPolicy
@@ -112,6 +113,7 @@ def _detect(files: Files, context: Context) -> Toolchain:
         source_first={} if _source_roots(files) == ["."] else {"PYTHONPATH": directory},
         install_runner=(ensure_pytest,) if "pytest" in test else (),
         date_variable=None if locks or custom_image else "UV_EXCLUDE_NEWER",
+        spares={m: _best_effort(declared, add, a) for m, a in lists_by_module(declared).items()},
         system_packages=tuple(_libraries(declared)),
         test_env=("tox's settings", declared.tox.env),
         from_job=(
@@ -246,14 +248,17 @@ def _pip_steps(
     installed = ("-e", ".") if declared.is_package else tuple(declared.for_application())
     # What the tests need is a guess, and old pins may not install. The base's run will tell.
     for arguments in dict.fromkeys(map(tuple, [*declared.for_tests(), *in_job])):
-        if arguments == installed:
-            continue
-        step = f"{add} {shlex.join(arguments)}"
-        if each := declared.one_by_one(arguments):
-            # An installer takes all or nothing, so one bad pin would lose all the others.
-            unpinned = f'{add} "${{wanted%%[<>=!~;]*}}"'
-            step += f' || for wanted in {shlex.join(each)}; do {add} "$wanted" || {unpinned}; done'
-        yield f"{step} || true"
+        if arguments != installed:
+            yield _best_effort(declared, add, arguments)
+
+
+def _best_effort(declared: Declared, add: str, arguments: Sequence[str]) -> str:
+    step = f"{add} {shlex.join(arguments)}"
+    if each := declared.one_by_one(arguments):
+        # An installer takes all or nothing, so one bad pin would lose all the others.
+        unpinned = f'{add} "${{wanted%%[<>=!~;]*}}"'
+        step += f' || for wanted in {shlex.join(each)}; do {add} "$wanted" || {unpinned}; done'
+    return f"{step} || true"
 
 
 def _static_checks(files: Files, declared: Declared) -> Iterator[tuple[CheckName, str]]:

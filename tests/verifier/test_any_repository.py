@@ -110,6 +110,14 @@ def test_a_list_that_has_a_missing_module_is_installed(verify):
     assert ("also installed", "yaml") in [(fact.what, fact.value) for fact in evidence.facts]
 
 
+def test_sample_settings_are_copied_if_the_tests_need_them(verify):
+    needy = "def test_port():\n    assert open('.env').read() == 'PORT=1\\n'\n"
+    evidence = verify(CART | {".env.example": "PORT=1\n", "tests/test_port.py": needy}, FIX)
+
+    assert (evidence.verdict, evidence.tests.failed) == ("proven", 0)
+    assert ("settings copied from", ".env.example") in [(f.what, f.value) for f in evidence.facts]
+
+
 def test_packages_are_taken_as_of_the_commit_if_todays_break_the_base(verify, monkeypatch):
     then = datetime.now(UTC) - timedelta(days=3 * 365)
     monkeypatch.setattr(Checkpoint, "committed_at", lambda *_: then)

@@ -1,10 +1,11 @@
 """Changes to a project's set-up that are tried where the base's own tests do not work.
 
-The base passed its CI once. If it fails here, the likely causes are that the CI built it first or
-installed more, or that packages have been released or withdrawn since.
+The base passed its CI once. If it fails here, the likely causes are that the CI built it, set it
+up further or installed more, or that packages have been released or withdrawn since.
 """
 
 import re
+import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
@@ -32,6 +33,7 @@ class Remedy:
     # Take packages as they were at this time.
     as_of: str | None = None
     ignores_lock: bool = False
+    copies_samples: bool = False
     # Install the project's own lists that have these.
     modules: tuple[str, ...] = ()
 
@@ -39,13 +41,18 @@ class Remedy:
         """What it adds to another remedy, as in "Trying it with a build"."""
         if added := [module for module in self.modules if module not in other.modules]:
             return some(added, 3)
+        if self.copies_samples > other.copies_samples:
+            return "its sample settings"
         if self.builds > other.builds:
             return "a build"
         return "no lock file" if self.as_of == other.as_of else "the packages of its day"
 
     def applied(self, project: Project) -> Project:
         why = "the base, which does worse otherwise"
-        prepare = (*(project.build if self.builds else ()), *project.recipe.prepare)
+        samples = project.samples if self.copies_samples else {}
+        # A patch may remove the sample, or add the file.
+        copies = (f"cp -n -- {shlex.join([sample, path])} || :" for path, sample in samples.items())
+        prepare = (*copies, *(project.build if self.builds else ()), *project.recipe.prepare)
         env = dict.fromkeys(project.date_variables, self.as_of) if self.as_of else {}
         env |= project.without_lock if self.ignores_lock else {}
         more = dict.fromkeys(project.spares[m] for m in self.modules if m in project.spares)
@@ -53,6 +60,7 @@ class Remedy:
             "build before the tests": self.builds and "yes",
             "packages as of": self.as_of,
             "lock file": self.ignores_lock and "ignored",
+            "settings copied from": ", ".join(samples.values()),
             "also installed": ", ".join(self.modules),
         }
         facts = (
@@ -100,14 +108,16 @@ def next_remedies(
     def spares_for(error: str) -> set[str]:
         return {name.lower() for name in _MISSING_MODULE.findall(error)} & project.spares.keys()
 
-    has_drifted = is_broken or matters(lambda error: not lacks_package(error))
+    is_amiss = is_broken or matters(lambda error: not lacks_package(error))
     found = []
     if matters(spares_for):
         modules = set(used.modules).union(*map(spares_for, errors))
         found.append(replace(used, modules=tuple(sorted(modules))))
+    if is_amiss and project.samples and not used.copies_samples:
+        found.append(replace(used, copies_samples=True))
     if project.build and not used.builds and any(map(_LACKS_OUTPUT.search, errors)):
         found.append(replace(used, builds=True))
-    if has_drifted and date and not used.as_of:
+    if is_amiss and date and not used.as_of:
         found.append(replace(used, as_of=date))
     return found
 

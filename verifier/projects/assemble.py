@@ -18,6 +18,7 @@ from verifier.projects.declared.settings import usable_variables
 from verifier.projects.layout import Place
 from verifier.projects.offline_steps import without_installs
 from verifier.projects.project import Project
+from verifier.projects.sample_settings import sample_settings
 from verifier.projects.surroundings import Chosen, Declarations, choose_runtime, surroundings
 
 
@@ -104,6 +105,7 @@ class Assembler:
             build=() if "test" in configured else _builds(build, own, place),
             date_variables=tuple(filter(None, (chain.date_variable for chain in chains))),
             without_lock={k: v for chain in chains for k, v in chain.without_lock.items()},
+            samples=sample_settings(files),
             spares={} if environment.setup is not None else _spares(own, place, home),
         )
 

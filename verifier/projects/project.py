@@ -41,6 +41,8 @@ class Project:
     date_variables: tuple[str, ...] = ()
     # The variables with which it ignores the lock files.
     without_lock: Mapping[str, str] = field(default_factory=dict)
+    # From each settings file that it lacks to the sample of it.
+    samples: Mapping[str, str] = field(default_factory=dict)
     # For each module that set-up may have left out, the step that would install it.
     spares: Mapping[str, str] = field(default_factory=dict)
 

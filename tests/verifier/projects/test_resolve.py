@@ -171,3 +171,16 @@ def test_policy_replaces_what_was_detected(project):
 def test_set_up_is_repeated_without_its_installs(project, setup, repeated):
     found = project({"a.sh": ""}, environment={"setup": [setup]})
     assert [step for step, _ in found.generate] == repeated
+
+
+@pytest.mark.parametrize(
+    ("names", "copies"),
+    [
+        ("example.env", [".env"]),
+        ("env.sample app/local_settings.py.example", [".env", "app/local_settings.py"]),
+        ("config.dist.json config.json", []),
+        ("examples/.env.example page.template.html", []),
+    ],
+)
+def test_only_settings_that_are_missing_have_samples(project, names, copies):
+    assert list(project(dict.fromkeys(names.split(), "")).samples) == copies

@@ -12,7 +12,7 @@ SAMPLE_OF = {sample.runner: sample for sample in reversed(SAMPLES.values())}
 # A first command whose planted test must not keep the second from running.
 CHAINS = {
     "jest": (
-        "jest test/first && jest test/calc -t 'add|double'",
+        """node -e "require('jest').run(['test/first'])" && jest test/calc -t 'add|double'""",
         "test('one', () => { expect(1).toBe(1); });\n",
     ),
     "mocha": (
@@ -64,3 +64,5 @@ def test_a_fix_is_proven_and_a_regression_rejected(sandboxes, checkpoint, runner
     if runner in RUNNERS:
         assert fix.tests.already_failing == []
         assert [gap for gap in fix.not_checked if "planted" in gap or "traced" in gap] == []
+    if runner in CHAINS:
+        assert fix.tests.passed == 4  # the first command's test, and the sample's three

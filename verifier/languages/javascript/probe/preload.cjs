@@ -37,6 +37,17 @@ function attachToJest() {
   addArguments([], [...reporters, '--bail=0', ...partial, ...pattern]);
 }
 
+// Launchers such as react-scripts start Jest through its `run()`, with arguments of their own.
+function attachToJestRun(exported) {
+  const run = (given, ...rest) => {
+    if (!claim()) return exported.run(given, ...rest);
+    if (given) process.argv.splice(2, Infinity, ...given);
+    attachToJest();
+    return exported.run(process.argv.slice(2), ...rest);
+  };
+  return Object.create(exported, { run: { value: run, enumerable: true } });
+}
+
 function attachToVitest() {
   const { files, pattern } = selection();
   const reporters = ['--reporter=default', `--reporter=${__dirname}/vitest.mjs`];
@@ -193,12 +204,13 @@ function searchDirectories() {
   process.argv.push(...process.argv.splice(1).flatMap(search));
 }
 
+// A hook may return what the module is to export instead.
 function whenLoaded(hooks) {
   const { _compile } = Module.prototype;
   Module.prototype._compile = function compileAndAttach(content, filename, ...rest) {
     const result = _compile.call(this, content, filename, ...rest);
     const ending = Object.keys(hooks).find((name) => String(filename).endsWith(name));
-    if (ending) hooks[ending](this.exports);
+    if (ending) this.exports = hooks[ending](this.exports) || this.exports;
     return result;
   };
 }
@@ -214,13 +226,14 @@ if (process.env.NODE_TEST_CONTEXT) {
   if (process.env.PROOFPATCH_TEST === undefined && !isWanted(script)) process.exit(0);
   claim();
 } else if (isMainThread && process.env.PROOFPATCH_TEST === undefined) {
-  if (/\/(\.bin\/jest|bin\/jest\.js|react-scripts\/scripts\/test\.js)$/.test(script) && claim()) attachToJest();
+  if (/\/(\.bin\/jest|bin\/jest\.js)$/.test(script) && claim()) attachToJest();
   else if (/\/(\.bin\/vitest|vitest\/vitest\.mjs)$/.test(script) && claim()) attachToVitest();
   else if (/\/(\.bin\/ava|ava\/(entrypoints\/)?cli\.m?js)$/.test(script) && claim()) attachToAva(script);
   else {
     if (/\/_?mocha(\.js)?$/.test(script)) keepMochaInOneProcess();
     if (!supervises && /node-test\.cjs/.test(process.env.NODE_OPTIONS)) attachToRun();
     whenLoaded({
+      '/jest-cli/build/index.js': attachToJestRun,
       '/mocha/lib/runner.js': attachToMocha,
       '/mocha/lib/runner.cjs': attachToMocha,
       '/tape/lib/results.js': attachToTape,

@@ -1,7 +1,7 @@
 """Measures the base's tests, and learns there how much of our instrumentation the suite tolerates.
 
-A suite that is green with everything switched on takes one run. Any other is run again without
-the planted tests, and without the probes, to tell its own failures from those that we cause.
+A suite that is green with everything switched on takes one run. One whose failures we may have
+caused is run again without the planted tests, and without the probes.
 """
 
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from verifier.checks.probes import RunOptions
 from verifier.checks.reruns import find_flaky, passes_again, run_all, time_limit
 from verifier.checks.watch import SuiteWatch
 from verifier.verdict.comparison import lost, passing
-from verifier.verdict.log_text import lacks_package, needs_service
+from verifier.verdict.log_text import lacks_package, needs_network, needs_service
 from verifier.verdict.observations import Instrumentation
 from verifier.verdict.suite_run import SuiteRun
 
@@ -48,7 +48,7 @@ def calibrate(
         return Baseline(SuiteRun())
     base = executor.commit
     planted = planted or first_run(executor)
-    if _is_green(planted) and (planted.can.plant or not planted.plants):
+    if _is_green(_without_excused(planted)) and (planted.can.plant or not planted.plants):
         return Baseline(planted, _plantable(planted, planted))
     progress("Running the base's tests again, to tell which failures are its own.")
     if planted.cut_short:
@@ -69,6 +69,12 @@ def calibrate(
 
 def _is_green(run: SuiteRun) -> bool:
     return not (run.exit_code or run.cut_short or run.failures) and (run.finished or not run.runner)
+
+
+def _without_excused(run: SuiteRun) -> SuiteRun:
+    """A test that lacks the network or a package would fail again, and not through our doing."""
+    excused = {t.id for t in run.failures if needs_network(t.message) or lacks_package(t.message)}
+    return replace(run, tests={n: test for n, test in run.tests.items() if n not in excused})
 
 
 def _plantable(planted: SuiteRun, plain: SuiteRun) -> frozenset[str]:

@@ -14,7 +14,8 @@ _CURES = (
     ),
     (
         r"\.h: No such file|cannot open shared object file|cannot find -l\w"
-        r"|(pg|mysql|mariadb)_config.* not found|not found in the pkg-config",
+        r"|(pg|mysql|mariadb)_config.* not found|(?i:pkg-config).* not found"
+        r"|not found in the pkg-config|Dependency .* not found",
         "Add the Debian package that has it to `environment.system_packages`.",
     ),
     (

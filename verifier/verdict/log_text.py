@@ -13,11 +13,11 @@ _NEEDS_NETWORK = re.compile(
 )
 _NEEDS_SERVICE = re.compile(
     rf"{_NEEDS_NETWORK.pattern}|connection refused|could not connect|can't connect to"
-    r"|failed to resolve|ECONNREFUSED|fetch failed|Errno (99|111)\b"
+    r"|failed to resolve (host )?['\"]|ECONNREFUSED|fetch failed|Errno (99|111)\b"
     r"|error (99|111) connecting|connection to server .* failed|docker\.errors"
 )
 _MISSING_PACKAGE = re.compile(
-    r"No module named|Cannot find (module|package) '[^.]|Failed to resolve"
+    r"No module named|Cannot find (module|package) '[^.]|Failed to resolve (?!['\"])"
 )
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f]")
 

@@ -41,5 +41,19 @@ def test_the_errors_own_line_is_quoted_with_its_cure(log, line, key):
     assert f"`{key}`" in cure_for(line)
 
 
+@pytest.mark.parametrize(
+    ("error", "key"),
+    [
+        ('Error: Failed to resolve entry for package "core"', "packages"),
+        ('Error: Failed to resolve import "left-pad" from "a.js"', "packages"),
+        ("NameResolutionError: Failed to resolve 'example.com'", "services"),
+        ("OperationalError: failed to resolve host 'db'", "services"),
+        ('ERROR: Dependency "cairo" not found, tried pkgconfig', "system_packages"),
+    ],
+)
+def test_a_host_a_module_and_a_library_are_told_apart(error, key):
+    assert f"`environment.{key}`" in cure_for(error)
+
+
 def test_no_cure_is_guessed():
     assert cure_for("ZeroDivisionError: division by zero") == ""

@@ -11,6 +11,9 @@ from verifier.verdict.observations import Observations, ObservedTests
 from verifier.verdict.suite_run import ReportedTest
 from verifier.verdict.tally import regressions
 
+# When this many of the base's tests end with the very same error, the set-up is the likely cause.
+_COMMON_ERROR = 5
+
 
 def syntax_findings(seen: Observations) -> list[Finding]:
     return [
@@ -89,6 +92,11 @@ def a_failure_may_be_ours(seen: Observations, project: str | None) -> str | None
         )
     if tests and failing and all(_is_new_and_goes_online(test, tests) for test in failing):
         return f"The new test {failing[0].id} needs the network, which the container lacks."
+    if tests and failing and all(_is_new_and_breaks_as_others_do(t, tests) for t in failing):
+        return (
+            f"The new test {failing[0].id} ends with the error that other tests already have on "
+            f"the base: {gist(failing[0])}"
+        )
     error = tests and tests.patch.generation_error
     if error and blames_the_sandbox(error):
         return "With the patch, generating code needs the network or a writable install."
@@ -126,6 +134,11 @@ def _in_no_project(seen: Observations) -> list[str]:
 
 def _is_new_and_goes_online(test: ReportedTest, seen: ObservedTests) -> bool:
     return test.id not in seen.base.tests and needs_network(test.message)
+
+
+def _is_new_and_breaks_as_others_do(test: ReportedTest, seen: ObservedTests) -> bool:
+    alike = sum(other.message == test.message for other in seen.base.failures)
+    return test.id not in seen.base.tests and test.status == "error" and alike >= _COMMON_ERROR
 
 
 def _mentions(text: str, names: list[str]) -> bool:

@@ -344,3 +344,21 @@ def test_only_a_new_test_is_excused_for_needing_the_network(failing, message, ve
     patch = saying(run(**passing | {failing: "failed"}), message)
 
     assert conclude(seen(suite(base=run(**passing), patch=patch))).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("alike", "failing", "status", "verdict"),
+    [
+        ("abcde", "new", "error", "unverified"),
+        ("abcde", "new", "failed", "rejected"),
+        ("abcde", "old", "error", "rejected"),
+        ("a", "new", "error", "rejected"),
+    ],
+)
+def test_a_new_test_is_excused_for_an_error_that_is_common_on_the_base(
+    alike, failing, status, verdict
+):
+    before = {"old": "passed", "other": "passed"} | dict.fromkeys(alike, "error")
+    base, patch = (saying(run(**t), "OSError: no") for t in (before, before | {failing: status}))
+
+    assert conclude(seen(suite(base=base, patch=patch))).verdict == verdict

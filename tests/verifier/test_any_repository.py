@@ -130,3 +130,40 @@ def test_packages_are_taken_as_of_the_commit_if_todays_break_the_base(verify, mo
 
     assert (evidence.verdict, evidence.tests.failed) == ("proven", 0)
     assert "packages as of" in [fact.what for fact in evidence.facts]
+
+
+def test_the_interpreter_that_a_build_hook_records_is_still_there_for_the_tests(verify):
+    project = (
+        '[project]\nname = "cart"\nversion = "1"\noptional-dependencies.test = ["pytest"]\n'
+        '[build-system]\nrequires = ["hatchling"]\nbuild-backend = "hatchling.build"\n'
+        '[tool.hatch.build]\ninclude = ["cart.py"]\n[tool.hatch.build.hooks.custom]\n'
+    )
+    hook = (
+        "import pathlib, sys\n"
+        "from hatchling.builders.hooks.plugin.interface import BuildHookInterface\n"
+        "class Hook(BuildHookInterface):\n"
+        "    def initialize(self, version, data):\n"
+        "        pathlib.Path('/tmp/python.txt').write_text(sys.executable)\n"
+        "        data['shared_data']['/tmp/python.txt'] = 'python.txt'\n"
+    )
+    test = (
+        "import os, sys\ndef test_python():\n"
+        "    assert os.path.exists(open(f'{sys.prefix}/python.txt').read())\n"
+    )
+    files = {"pyproject.toml": project, "hatch_build.py": hook, "tests/test_python.py": test}
+    evidence = verify(CART | files, FIX)
+
+    assert (evidence.verdict, evidence.tests.failed) == ("proven", 0)
+
+
+def test_a_workspace_member_that_cannot_be_built_does_not_stop_the_roots_tests(verify):
+    root = (
+        '[project]\nname = "cart"\nversion = "1"\n[tool.uv.workspace]\nmembers = ["examples/*"]\n'
+    )
+    example = (
+        '[project]\nname = "shop"\nversion = "1"\nreadme = "missing.md"\n'
+        '[build-system]\nrequires = ["hatchling"]\nbuild-backend = "hatchling.build"\n'
+    )
+    base = CART | {"pyproject.toml": root, "examples/shop/pyproject.toml": example}
+
+    assert verify(base, FIX).verdict == "proven"

@@ -74,6 +74,11 @@ def _detect(files: Files, context: Context) -> Toolchain:
     manager, locks = _manager(files, declared, job, custom_image)
     in_job = job_installs.pip_arguments(files, declared, job)
     install = list(manager[1:] or _pip_steps(files, declared, add, in_job))
+    if _hatch_hooks(declared) and not (declared.compiles or custom_image):
+        # A hook may record the interpreter, and uv deletes the one that it builds with.
+        builders = shlex.join([*declared.build_requirements, "editables"])
+        again = f"{add} --no-deps --no-build-isolation --reinstall -e ."
+        install.append(f"{add} {builders} && {again} || true")
     tools = {command.split()[0] for command in checks.values()}
     helpers = [r for r in declared.everything if name_of(r) in tools and ";" not in r]
     if "build" in checks:
@@ -170,9 +175,13 @@ def _rebuild(files: Files, declared: Declared) -> tuple[str, ...]:
     return (_REBUILD.format(setup=setup),)
 
 
+def _hatch_hooks(declared: Declared) -> list[str]:
+    return sorted(table(declared.pyproject, "tool", "hatch", "build", "hooks").keys() - {"vcs"})
+
+
 def _build_hooks(files: Files, declared: Declared) -> tuple[tuple[str, str], ...]:
     """An editable install into a throw-away folder, where the build has steps of its own."""
-    hooks = table(declared.pyproject, "tool", "hatch", "build", "hooks").keys() - {"vcs"}
+    hooks = _hatch_hooks(declared)
     if not (hooks or "cmdclass" in files.text("setup.py")):
         return ()
     options = "--quiet --no-index --no-deps --no-build-isolation --ignore-installed"
@@ -213,13 +222,15 @@ def _manager(
         python = f"--python {_VENV}/bin/python"
         frozen, whole = "--frozen " * bool(lock), "--all-packages " * bool(members(files))
 
-        def sync(extras: list[str], groups: list[str]) -> str:
+        def sync(extras: list[str], groups: list[str], whole: str = whole) -> str:
             options = [*(f"--extra={n}" for n in extras), *(f"--group={n}" for n in groups)]
             return f"uv sync {frozen}--inexact {whole}{python} {shlex.join(options)}".strip()
 
         # The job's own choice goes first, but it may hold something that does not build here.
         steps = [sync(extras, groups)] if extras or set(groups) - {"dev"} else []
         steps.append(sync(declared.test_extras, declared.test_groups))
+        # A member that the root does not need, such as an example, may not build at all.
+        steps.append(sync(declared.test_extras, declared.test_groups, whole=""))
         step = " || ".join(dict.fromkeys(steps))
         return (provide("uv"), step), {lock: f"uv lock {python}"} if lock else {}
     poetry = table(declared.pyproject, "tool", "poetry")

@@ -8,6 +8,8 @@ from app.local.repository import LocalRepository, run_git
 from verifier.languages.file_kinds import is_code, is_source, is_test
 
 _PAGE = 200
+# A larger commit is a release or a reformatting, and says little about how a pull request fares.
+_MAX_FILES = 200
 
 
 class MergedCommit(NamedTuple):
@@ -23,9 +25,8 @@ def merged_commits(repository: LocalRepository, count: int) -> list[MergedCommit
     while len(found) < count and (page := _page(repository, skipped)):
         skipped += len(page)
         for commit, paths in page:
-            if commit.parent and changes_source_and_tests(
-                [p for p in paths if p.startswith(prefix)]
-            ):
+            own = [path for path in paths if path.startswith(prefix)]
+            if commit.parent and len(paths) <= _MAX_FILES and changes_source_and_tests(own):
                 found.append(commit)
     return found[:count]
 

@@ -17,6 +17,8 @@ def test_it_verifies_what_reached_the_main_line_with_source_and_tests(proofpatch
     git(repo, "switch", "--quiet", "main")
     git(repo, "merge", "--quiet", "--no-ff", "--message", "Total | of nothing", "topic")
     commit(repo, "Nothing", {})
+    many = {f"tests/{number}.txt": "" for number in range(200)}
+    commit(repo, "A release", many | {"cart.py": FIXED + "TAX = 0\n"})
     commit(repo, "Only source", {"cart.py": FIXED + "TAX = 1\n"})
     commit(repo, "Needs Kafka", {"cart.py": FIXED, SUITE: "import kafka\n"})
 

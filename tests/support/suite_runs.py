@@ -1,5 +1,7 @@
 """Runs of a test suite, made without a container."""
 
+from dataclasses import replace
+
 from verifier.verdict.suite_run import ReportedTest, SuiteRun, Trace, by_id
 
 
@@ -10,3 +12,9 @@ def run(**statuses):
         for name, status in statuses.items()
     ]
     return SuiteRun("pytest", by_id(outcomes), finished=True, trace=Trace())
+
+
+def saying(suite_run, message):
+    """The same run, in which every failure has this message."""
+    tests = (replace(t, message=message) if t.failed else t for t in suite_run.tests.values())
+    return replace(suite_run, tests=by_id(tests))

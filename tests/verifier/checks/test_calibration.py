@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.support.suite_runs import run
+from tests.support.suite_runs import run, saying
 from verifier.checks.calibration import Baseline, calibrate
 from verifier.checks.four_trees.controls import without_our_interference
 from verifier.patch.diff import Diff
@@ -36,6 +36,22 @@ def test_a_green_base_takes_one_run():
     executor = ScriptedExecutor(lambda *_: replace(GREEN, plants={"f": "failed", "g": "passed"}))
 
     assert (calibrate(executor).plantable, executor.runs) == ({"f"}, 1)
+
+
+@pytest.mark.parametrize(
+    ("message", "runs"),
+    [
+        ("OSError: Network is unreachable", 1),
+        ("ModuleNotFoundError: No module named 'yaml'", 1),
+        # A planted test may be what kept a server on the loopback from starting.
+        ("OSError: Connection refused", 3),
+    ],
+)
+def test_a_base_that_lacks_only_the_network_or_a_package_takes_one_run(message, runs):
+    executor = ScriptedExecutor(lambda *_: replace(saying(RED, message), plants={"f": "failed"}))
+    baseline = calibrate(executor)
+
+    assert (baseline.failing, baseline.plantable, executor.runs) == (["f::b"], {"f"}, runs)
 
 
 @pytest.mark.parametrize(("red_runs", "failing"), [(1, []), (3, []), (99, ["f::b"])])

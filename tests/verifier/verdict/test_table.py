@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.support.suite_runs import run
+from tests.support.suite_runs import run, saying
 from verifier.evidence.document import Finding
 from verifier.patch.changed_code import ChangedCode
 from verifier.verdict import table
@@ -30,12 +30,6 @@ SKIPS = run(old="passed", **dict.fromkeys("abcd", "skipped"))
 OK, FAILS = SuiteRun(), SuiteRun(exit_code=1, log="error: no")
 TIMED_OUT = SuiteRun(exit_code=137, cut_short="did not finish within 9 s")
 FINDING = SuiteRun(exit_code=1, log="a.py:1: E1 old")
-
-
-def saying(suite_run, message):
-    """The same run, in which every failure has this message."""
-    tests = (replace(t, message=message) if t.failed else t for t in suite_run.tests.values())
-    return replace(suite_run, tests=by_id(tests))
 
 
 def running(*lines):

@@ -34,6 +34,11 @@ class Spending:
             return "unknown"
         return "under $0.01" if 0 < self.dollars < 0.005 else f"${self.dollars:.2f}"
 
+    def as_json(self) -> JSON | None:
+        """`dollars` is null for a model with no known price."""
+        names = ("dollars", "steps", "input_tokens", "output_tokens", "cached_tokens")
+        return {name: getattr(self, name) for name in names} if self.steps else None
+
     def after(self, kind: str, data: JSON) -> "Spending":
         """The total once one more journal entry is counted."""
         if kind in ("result", "snapshot"):
@@ -59,14 +64,25 @@ def spending(entries: Iterable[Entry], earlier: Spending | None = None) -> Spend
     return total
 
 
-def seconds_left(budget: Budget, spent: Spending) -> float:
-    return budget.minutes * 60 - spent.seconds
+def seconds_left(budget: Budget, spent: Spending, share: float = 1) -> float:
+    return budget.minutes * 60 * share - spent.seconds
 
 
 @dataclass(frozen=True)
 class Limit:
     name: str
     used: float  # as a share of the limit
+
+
+def share_limit(budget: Budget, share: float, own: Spending) -> Limit:
+    """How much a role has used of its part of the run's budget."""
+    steps = int(budget.steps * share)
+    used = max(
+        own.steps / steps if steps else 1,
+        own.seconds / (budget.minutes * 60 * share),
+        own.known_dollars / (budget.dollars * share),
+    )
+    return Limit(f"its {share:.0%} share of the run's budget", used)
 
 
 def tightest_limit(budget: Budget, spent: Spending, dollars_today: float) -> Limit:

@@ -10,7 +10,7 @@ from typing import Literal, Protocol, TypedDict
 from agent.journal import JSON
 
 # What a model call is for, which selects the model. Journal entries store it as `role`.
-Purpose = Literal["plan", "work", "repair", "review"]
+Purpose = Literal["plan", "work", "repair", "review", "test"]
 
 FALLBACK_SECONDS = 300
 
@@ -104,6 +104,7 @@ class Models:
     work: Model | None = None
     repair: Model | None = None
     review: Model | None = None
+    tester: Model | None = None
     fallback: Model | None = None
     _failed: dict[Purpose, tuple[float, str]] = field(default_factory=dict, init=False, repr=False)
 
@@ -128,6 +129,7 @@ class Models:
             "work": self.work,
             "repair": self.repair or self.work,
             "review": self.review,
+            "test": self.tester,
         }
         model = chosen[purpose] or self.default
         if self.fallback is None:

@@ -5,19 +5,22 @@ import re
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from agent.journal import JSON
-from agent.repository import Repository
 from agent.role import EndingTool, Role
 from agent.stops import Finished, FinishOutcome, Phase, Plan, Planned
-from agent.tools.base import Text, Texts, ToolError, locate
+from agent.tools.base import Text, Texts, ToolError, from_root
 from agent.tools.commands import Python, RunTests, Shell
 from agent.tools.explore import ListFiles, Overview, ReadSkill, Search
 from agent.tools.files import CreateFile, ReadFile, Replace
 from agent.workspace import CannotSave, ResumableWorkspace
 
 _NOTHING = re.compile(r"(none|n/?a|no( open)? questions|nothing|-|\[\])\.?", re.IGNORECASE)
+
+
+def _unless_nothing(text: str) -> str:
+    return "" if _NOTHING.fullmatch(text.strip()) else text
 
 
 def _as_keyword(value: Any) -> Any:
@@ -70,7 +73,8 @@ class SubmitPlan(EndingTool):
             raise ToolError("Planning is over. Make the change, then call finish.")
 
     def end(self, phase: Phase, workspace: ResumableWorkspace) -> JSON:
-        files = [_from_root(path, workspace.repository) for path in self.files]
+        workdir, existing = workspace.repository.checkout.workdir, workspace.repository.files
+        files = [from_root(path, workdir, existing) for path in self.files]
         plan = self.model_dump() | {
             "files": list(dict.fromkeys(files)),
             "questions": [text for text in self.questions if not _NOTHING.fullmatch(text)],
@@ -80,24 +84,17 @@ class SubmitPlan(EndingTool):
         return {"type": "planned", "plan": Plan.model_validate(plan).model_dump()}
 
 
-def _from_root(path: str, repository: Repository) -> str:
-    """Return the path from the root. Models write it from there or from the workdir."""
-    workdir = repository.checkout.workdir
-    from_root, from_workdir = locate(path, ""), locate(path, workdir)
-    if from_workdir in repository.files:
-        return from_workdir
-    if from_root in repository.files or from_root.startswith(f"{workdir}/"):
-        return from_root
-    return from_workdir
-
-
 class Finish(EndingTool):
     """End your work. While planning, only with no_change or needs_human."""
 
     tool_name = "finish"
     outcome: Annotated[FinishOutcome, BeforeValidator(_as_keyword)]
     summary: Text
-    """For maintainers: the cause and your change, why none is needed, or your question."""
+    """For maintainers, briefly: the cause and your change, why none is needed, or your question."""
+    changed_behaviour: Annotated[Text, AfterValidator(_unless_nothing)] = ""
+    """Only if something that worked before now behaves differently: what, with an example."""
+    left_unfixed: Annotated[Text, AfterValidator(_unless_nothing)] = ""
+    """Only if a part of the task is still not done: which, and why."""
     title: Text = ""
     """For the pull request: imperative, under 70 characters."""
     replies: Annotated[dict[str, str], BeforeValidator(_as_replies)] = Field(default_factory=dict)
@@ -109,10 +106,7 @@ class Finish(EndingTool):
             workspace.save_if_possible()
             return ending
         if phase == "plan":
-            raise ToolError(
-                "Changes made while planning are discarded. Call submit_plan first, "
-                "then make the change."
-            )
+            raise ToolError("Call submit_plan first, and finish once you are told to go ahead.")
         try:
             workspace.save()
         except CannotSave as error:
@@ -124,8 +118,9 @@ class Finish(EndingTool):
 def _result(data: JSON, tree: Callable[[], str]) -> Planned | Finished:
     if data["type"] == "planned":
         return Planned(Plan.model_validate(data["plan"]))
-    title, replies = data.get("title", ""), data.get("replies", {})
-    return Finished(data["outcome"], data["summary"], tree(), title, replies)
+    optional = ("title", "replies", "changed_behaviour", "left_unfixed")
+    given = {name: data[name] for name in optional if name in data}
+    return Finished(data["outcome"], data["summary"], tree(), **given)
 
 
 _CHANGING = (Shell, CreateFile, Replace, Python, RunTests)

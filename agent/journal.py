@@ -6,8 +6,10 @@ kinds they do not know; the app's own start with "run.". An entry has an `owner`
 
 system    text                      The system prompt. Written once.
 tools     definitions               The tools that every request offers, as JSON text. Written once.
-told      key, phase, text, patch   A message from the app. The first one is the task. `patch` is
-                                    always null. A worker of release 0.1.0 needs it to be there.
+told      key, phase, text, keeps, patch
+                                    A message from the app. The first one is the task. `keeps` says
+                                    that what was changed while planning stays. `patch` is always
+                                    null. A worker of release 0.1.0 needs it to be there.
 reply     role, model, text, reasoning, returned, thinking, calls, cut_off, problem, usage, seconds
                                     One model call, written before any of its calls runs. A call is
                                     {id, name, arguments, problem}; `problem` says why its arguments
@@ -25,7 +27,7 @@ result    call_id, tool, status, output, seconds, read, wrote, replay
                                     `status` is ok, error or denied. `read` and `wrote` list the
                                     paths that a file tool used. `replay` is true if the call may
                                     have changed files, so that a rebuilt workspace runs it again.
-notice    topic, text               A warning from the loop to the model: "budget" or "loop".
+notice    topic, text               A warning to the model: "budget", "loop" or "broken_base".
 snapshot  patch, changed, seconds   The files now: a binary patch against the base commit, as zlib
                                     in base64, or null if they are as in the last snapshot.
                                     `changed` lists the paths that differ from that one. Bulky, and
@@ -33,8 +35,9 @@ snapshot  patch, changed, seconds   The files now: a binary patch against the ba
 masked    before                    Long tool output is no longer sent for the first `before` steps.
 dropped   before                    Nor are those steps themselves: the context had overflowed.
 stop      type, call_id, ...        `run` returned. `type` is planned (with plan), finished
-                                    (outcome, summary, title, replies), proposed (policy, reason),
-                                    stopped or failed (reason).
+                                    (outcome, summary, title, replies, changed_behaviour,
+                                    left_unfixed), tested (files, script, script_command, summary),
+                                    proposed (policy, reason), stopped or failed (reason).
 review    key, model, remarks, usage, seconds
                                     The reviewer's one model call.
 """

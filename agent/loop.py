@@ -2,12 +2,12 @@
 
 import json
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from threading import Event
 from typing import Generic, Self
 
-from agent.budget import WRAP_UP_AT, seconds_left, tightest_limit
+from agent.budget import WRAP_UP_AT, seconds_left, share_limit, spending, tightest_limit
 from agent.calls import Call, reply_entry
 from agent.chat import ContextOverflow, ModelRefused, Models, ModelUnavailable, Request
 from agent.checkout import Checkout
@@ -34,7 +34,8 @@ STOP_AFTER_SILENT_REPEATS = 3
 class Agent(Generic[T]):
     """Plays one role. All its state is in the journal, so a new Agent resumes where one stopped.
 
-    `spent_today` gives the repository's model cost for the day, this run's included.
+    `spent_today` gives the repository's model cost for the day, this run's included. `news`
+    gives what has come to light meanwhile, by topic. The model hears of each topic once.
     """
 
     def __init__(
@@ -49,6 +50,7 @@ class Agent(Generic[T]):
         decider: Decider | None = None,
         cancelled: Event | None = None,
         spent_today: Callable[[], float] = lambda: 0,
+        news: Callable[[], Mapping[str, str]] = dict,
     ) -> None:
         self._role = role
         self._journal = JournalView(role, journal)
@@ -57,6 +59,7 @@ class Agent(Generic[T]):
         self._decider = decider or Rules(policy.permissions)
         self._cancelled = cancelled or Event()
         self._spent_today = spent_today
+        self._news = news
         self._state = AgentState.of(self._journal.entries(), role.prompt("reminder"))
         self._repository = Repository(checkout, policy.tools.secret_files)
         self._tools = ToolSet([*role.tools, *role.endings], outside, self._repository)
@@ -70,19 +73,20 @@ class Agent(Generic[T]):
     def __exit__(self, *_: object) -> None:
         self._workspace.close()
 
-    def tell(self, key: str, text: str, phase: Phase) -> None:
-        """Send the model a message, once for each key."""
+    def tell(self, key: str, text: str, phase: Phase, *, keeps: bool = False) -> None:
+        """Send the model a message, once for each key. `keeps` keeps what planning changed."""
         state = self._state
         if key in state.told:
             return
         if not state.conversation.system:
             system = self._role.prompt("system", **self._repository.prompt_values())
             self._record("system", {"text": system})
-        if phase == "repair":
+        if phase in ("repair", "test"):
             text = self._repository.redacted(text)
-        text = self._role.prompt("told", text=text, phase=phase, previous=state.phase)
+        told = {"key": key, "phase": phase, "keeps": keeps}
+        text = self._role.prompt("told", text=text, previous=state.phase, **told)
         files = state.files
-        self._record("told", {"key": key, "phase": phase, "text": text, "patch": None})
+        self._record("told", {**told, "text": text, "patch": None})
         if state.files is not files:
             self._workspace.reset()
 
@@ -127,6 +131,9 @@ class Agent(Generic[T]):
         """Return the reason to stop, if there is one. Warn the model when a limit is near."""
         state = self._state
         limit = tightest_limit(self._budget, self._journal.spent_by_run(), self._spent_today())
+        if (share := self._role.share) < 1:
+            own = share_limit(self._budget, share, spending(self._journal.entries()))
+            limit = max(limit, own, key=lambda each: each.used)
         if limit.used >= 1:
             return f"The agent used up {limit.name}."
         recent = state.conversation.steps[-STOP_AFTER_SILENT_REPEATS - 1 :]
@@ -144,6 +151,9 @@ class Agent(Generic[T]):
     def _ask_model(self, phase: Phase) -> None:
         conversation = self._state.conversation
         self._workspace.start()
+        for topic, text in self._news().items():
+            if topic not in self._state.heard:
+                self._record("notice", {"topic": topic, "text": self._repository.redacted(text)})
         if before := conversation.due_for_masking():
             self._record("masked", {"before": before})
         request = Request(conversation.messages(), conversation.tools)
@@ -203,7 +213,7 @@ class Agent(Generic[T]):
         return Observation(untrusted(capped(output), tool.name))
 
     def _seconds_left(self) -> float:
-        return seconds_left(self._budget, self._journal.spent_by_run())
+        return seconds_left(self._budget, self._journal.spent_by_run(), self._role.share)
 
     def _halt(self, reason: str, how: str = "stopped") -> None:
         self._workspace.save_if_possible()

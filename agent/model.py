@@ -35,7 +35,7 @@ CHARACTERS_PER_TOKEN = 3
 def connect(
     name: str, api_base: str | None = None, options: JSON | None = None, **others: str | None
 ) -> Models:
-    """Models by their litellm names. `others` may name plan, work, repair, review and fallback."""
+    """Models by their litellm names. `others` are named after the fields of `Models`."""
     models = {key: model_beside(name, n, api_base, options) for key, n in others.items() if n}
     return Models(model_beside(name, name, api_base, options), **models)
 

@@ -1,7 +1,7 @@
 """A role: the prompts, tools and endings that a model is given, and its view of the journal."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 from agent.budget import Spending, spending
@@ -33,6 +33,8 @@ class Role(Generic[T]):
     endings: Sequence[type[EndingTool]]
     # Builds the result from the ending's entry. The second argument returns the saved tree.
     result: Callable[[JSON, Callable[[], str]], T]
+    # The part of the run's budget that it may use.
+    share: float = 1
 
     def prompt(self, name: str, /, **values: object) -> str:
         """The loop asks for system, told, notice and reminder."""
@@ -48,7 +50,7 @@ class JournalView(Generic[T]):
     def __init__(self, role: Role[T], journal: Journal) -> None:
         self._role = role
         self._journal = journal
-        self._spent, self._counted = Spending(), 0
+        self._spent, self._by_tester, self._counted = Spending(), Spending(), 0
 
     def entries(self) -> Sequence[Entry]:
         return self._role.own(self._journal.entries())
@@ -59,6 +61,11 @@ class JournalView(Generic[T]):
         self._journal.append(kind, storable(data))
 
     def spent_by_run(self) -> Spending:
+        """The tester works beside the other roles, so its time and theirs do not add up."""
         new = self._journal.entries()[self._counted :]
+        testers = (entry for entry in new if owner_of(entry.kind, entry.data) == "tester")
         self._spent, self._counted = spending(new, self._spent), self._counted + len(new)
-        return self._spent
+        self._by_tester = spending(testers, self._by_tester)
+        beside = self._by_tester.seconds
+        own = beside if self._role.name == "tester" else self._spent.seconds - beside
+        return replace(self._spent, seconds=own)

@@ -31,14 +31,15 @@ def call(tool: str, /, **arguments: object) -> Turn:
 
 
 class ScriptedModel:
-    """Answers from a list of turns. As a reviewer, it has no remarks.
+    """Answers from a list of turns. The tester has a list of its own, and the reviewer none.
 
     The list is indexed by the replies that the conversation already holds, so the model keeps no
     state and a resumed run carries on in the right place.
     """
 
-    def __init__(self, script: Sequence[Turn]) -> None:
+    def __init__(self, script: Sequence[Turn], tester: Sequence[Turn] = ()) -> None:
         self._script = script
+        self._tester = tester or [call("submit_tests", files=[])]
 
     def complete(self, request: Request, cancelled: Event) -> Reply:
         raise_if(cancelled)
@@ -49,6 +50,7 @@ class ScriptedModel:
         if request.offers("submit_review"):
             return call("submit_review", remarks=[])
         position = sum(message["role"] == "assistant" for message in request.messages)
-        if position >= len(self._script):
+        script = self._tester if request.offers("submit_tests") else self._script
+        if position >= len(script):
             raise ModelRefused("The scripted model has reached the end of its script.")
-        return self._script[position]
+        return script[position]

@@ -26,7 +26,8 @@ class AgentState:
     phase: Phase | None = None
     told: set[str] = field(default_factory=set)
     stop: JSON | None = None
-    notices: set[str] = field(default_factory=set)
+    notices: set[str] = field(default_factory=set)  # the topics since the last message
+    heard: set[str] = field(default_factory=set)  # and all of them
     repeats: int = 0  # steps in a row that brought nothing new
 
     pending: deque[Call] = field(default_factory=deque)
@@ -70,6 +71,7 @@ class AgentState:
                 self._result(data)
             case "notice":
                 self.notices.add(data["topic"])
+                self.heard.add(data["topic"])
                 self.conversation.say(data["text"])
             case "snapshot":
                 self.files = Files(data["patch"] or self.files.patch)
@@ -81,7 +83,7 @@ class AgentState:
                 self._stop(data)
 
     def _told(self, data: JSON) -> None:
-        if self.phase == "plan" and data["phase"] != "plan":
+        if self.phase == "plan" and data["phase"] != "plan" and not data.get("keeps"):
             self.files = Files(self.patch_before_planning)
         elif self.phase != "plan" and data["phase"] == "plan":
             self.patch_before_planning = self.files.patch

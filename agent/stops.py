@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict
 
 from agent.journal import JSON
 
-Phase = Literal["plan", "work", "repair"]
+Phase = Literal["plan", "work", "repair", "test"]
 FinishOutcome = Literal["fixed", "no_change", "needs_human"]
 
 
@@ -42,6 +42,8 @@ class Finished:
     tree: str
     title: str = ""
     replies: Mapping[str, str] = field(default_factory=dict)  # review thread id -> answer
+    changed_behaviour: str = ""
+    left_unfixed: str = ""
 
 
 @dataclass(frozen=True)

@@ -23,18 +23,19 @@ class Edit:
 
 
 def edits_by_path(entries: Iterable[Entry]) -> dict[str, list[Edit]]:
-    """Each path's edits, oldest first. Those made while planning were discarded and are absent."""
+    """Each path's edits, oldest first. Those that were discarded after planning are absent."""
     edits: dict[str, list[Edit]] = {}
     arguments: dict[str, JSON] = {}
     approved: set[str] = set()
     read: dict[str, None] = {}
     commands: list[Edit] = []  # since the last snapshot
     written: set[str] = set()
-    planning = False
-    for entry in FIXER.own(entries):
+    planning, own = False, FIXER.own(entries)
+    kept = any(entry.kind == "told" and entry.data.get("keeps") for entry in own)
+    for entry in own:
         data = entry.data
         if entry.kind == "told":
-            planning = data["phase"] == "plan"
+            planning = data["phase"] == "plan" and not kept
         elif entry.kind == "reply":
             arguments |= {call["id"]: call["arguments"] for call in data["calls"]}
         elif entry.kind == "answered" and data["allowed"]:

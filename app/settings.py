@@ -87,6 +87,7 @@ class Settings(BaseSettings):
     work_model: str | None = _key(None, "Another model for the work.")
     repair_model: str | None = _key(None, "A stronger model for repairs.")
     review_model: str | None = _key(None, "Another model for reviewing high-risk changes.")
+    tester_model: str | None = _key(None, "Another model for the tester, who writes tests blind.")
     fallback_model: str | None = _key(None, "Used while a model is down, or declines to answer.")
     mcp_servers: SecretStr | None = _key(None, "Remote MCP servers, as JSON.")
     policy: AbsolutePath | None = _key(None, "A policy file that no repository can loosen.")

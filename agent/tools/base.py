@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -53,6 +53,14 @@ class Context:
 def locate(path: str, directory: str) -> str:
     absolute = posixpath.normpath(posixpath.join(ROOT, directory, path))
     return posixpath.relpath(absolute, ROOT) if f"{absolute}/".startswith(f"{ROOT}/") else absolute
+
+
+def from_root(path: str, workdir: str, existing: Container[str]) -> str:
+    """Return the path from the root. Models write it from there or from the workdir."""
+    in_root, in_workdir = locate(path, ""), locate(path, workdir)
+    if in_workdir in existing:
+        return in_workdir
+    return in_root if in_root in existing or in_root.startswith(f"{workdir}/") else in_workdir
 
 
 def _as_text(value: Any) -> Any:

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from app.cli.options import AllowSetup, Config, Json, Repo
-from app.cli.verify import judge
 from app.local.exits import DONE, NOT_VERIFIED, CommandError, Result
 from app.local.terminal import print_evidence, say
 
@@ -47,8 +46,10 @@ def replay(
     allow_setup: AllowSetup = False,
     as_json: Json = False,
 ) -> Result:
-    """Verify a bundle's patch again, and compare the tree and the verdict."""
+    """Verify a bundle's patch again, and compare the tree, the verdict and the second opinion."""
+    from app.local.judging import judge
     from app.local.repository import open_repository
+    from verifier.verdict.opinion import after_dispute
 
     recorded, patch = _open(bundle, key)
     if key is None:
@@ -60,12 +61,21 @@ def replay(
     policy = _policy_of(recorded) if key and not config else repository.policy(config, base)
     # The bundle does not say who wrote the patch, but only a guard's refusal depends on that.
     ours = any(finding.guard == "protected" for finding in recorded.guards)
-    evidence = judge(repository, base, tree, policy, allow_setup=allow_setup, ours=ours)
+    opinion = recorded.independent
+    # With no base commit in the seal, its tests are run on the base again too.
+    sealed = opinion.sealed.model_copy(update={"base_commit": ""}) if opinion else None
+    evidence, _ = judge(
+        repository, base, tree, policy, allow_setup=allow_setup, ours=ours, sealed=sealed
+    )
+    if opinion:
+        seen = [test.id for test in opinion.tests if test.seen]
+        evidence = after_dispute(evidence, seen, opinion.answer)
     differences = [
         f"The {name} is {now}; the bundle says {then}."
         for name, now, then in (
             ("tree", evidence.tree, recorded.tree),
             ("verdict", evidence.verdict, recorded.verdict),
+            ("second opinion", _status(evidence), _status(recorded)),
         )
         if now != then
     ]
@@ -81,6 +91,10 @@ def replay(
         "evidence": evidence.model_dump(mode="json"),
     }
     return Result(data, NOT_VERIFIED if differences else DONE)
+
+
+def _status(evidence: "Evidence") -> str | None:
+    return evidence.independent.status if evidence.independent else None
 
 
 def _policy_of(evidence: "Evidence") -> "Policy":

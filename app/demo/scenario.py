@@ -1,4 +1,4 @@
-"""The bundled sample: a small project, its bug report, and a scripted model that fixes it."""
+"""The bundled sample: a small project, its bug report, and a script for each role."""
 
 from pathlib import Path
 
@@ -23,6 +23,30 @@ def test_several_units_add_up():
 
 
 def test_a_number_needs_a_unit"""
+
+_BLIND_TESTS = """\
+import pytest
+from durations import parse_duration
+
+
+@pytest.mark.parametrize(("text", "seconds"), [("2m5s", 125), ("1d1s", 86_401), ("1h1m1s", 3_661)])
+def test_every_part_counts(text, seconds):
+    assert parse_duration(text) == seconds
+
+
+def test_a_space_between_parts_is_refused():
+    with pytest.raises(ValueError):
+        parse_duration("1h 30m")
+"""
+_COMPARISON = """\
+from durations import parse_duration
+
+print("1h30m", parse_duration("1h30m"), "reported", sep="\\t")
+for text in ["0s", "90s", "5m", "36h", "2d"]:
+    print(text, parse_duration(text), "working", sep="\\t")
+for text in ["2m5s", "1d12h", "0h5m", "1m1m"]:
+    print(text, parse_duration(text), sep="\\t")
+"""
 
 
 def sample_files() -> dict[str, bytes]:
@@ -60,8 +84,19 @@ def scripted_models() -> Models:
             "finish",
             outcome="fixed",
             title="Add up the parts of a duration",
-            summary="`parse_duration` overwrote its total for each part, so only the last one "
-            "counted. It now adds them. A new test covers `1h30m`.",
+            summary="`parse_duration` now adds up the parts. A new test covers `1h30m`.",
+            changed_behaviour="A repeated unit adds up too: `1m1m` was 60 seconds, and is 120.",
         ),
     ]
-    return Models(ScriptedModel(turns))
+    tester = [
+        call("create_file", path="tests/test_parts.py", content=_BLIND_TESTS)
+        + call("create_file", path="compare.py", content=_COMPARISON),
+        call(
+            "submit_tests",
+            files=["tests/test_parts.py"],
+            script="compare.py",
+            script_command="python compare.py",
+            summary="Other pairs of units, three parts at once, and a form that stays refused.",
+        ),
+    ]
+    return Models(ScriptedModel(turns, tester))

@@ -44,7 +44,7 @@ def _models(settings: Settings) -> str:
         )
     others = (
         *(settings.plan_model, settings.work_model, settings.repair_model),
-        *(settings.review_model, settings.fallback_model),
+        *(settings.review_model, settings.tester_model, settings.fallback_model),
     )
     conversations = []
     for name in dict.fromkeys(name for name in (main, *others) if name):

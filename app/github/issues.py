@@ -9,6 +9,7 @@ from typing import Literal
 from app.github.accounts import is_bot, login_of
 from app.github.connection import Json
 from app.github.errors import GitHubRefused
+from app.github.events import GHOST
 from app.github.session import ApiGroup, Session, is_status, suppress_status
 from app.github.text import clean, mark, unmark
 
@@ -25,6 +26,8 @@ class Issue:
     state: str  # open or closed
     labels: tuple[str, ...]
     locked: bool
+    author: str | None  # None for a deleted account
+    is_pull: bool
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,8 @@ class IssueApi(ApiGroup):
             state=found["state"],
             labels=tuple(label["name"] for label in found["labels"]),
             locked=found["locked"],
+            author=None if (author := login_of(found["user"])) == GHOST else author,
+            is_pull="pull_request" in found,
         )
 
     def comments(self, number: int) -> list[Comment]:

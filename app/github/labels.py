@@ -21,6 +21,8 @@ OUR_LABELS = MappingProxyType(
         "agent:review": _YELLOW,
         "agent:unverified": _GREY,
         "agent:rejected": _RED,
+        "agent:confirmed": _GREEN,
+        "agent:disputed": _YELLOW,
         "agent:draft": _GREY,
     }
 )

@@ -43,8 +43,8 @@ def post_evidence(
         VERIFICATION,
         external_id,
         conclusion="failure" if evidence.blocked else _CONCLUSIONS[evidence.verdict],
-        title=render("evidence/headline.md.j2", evidence=evidence),
-        summary=fit("evidence/summary.md.j2", evidence=evidence),
+        title=render("checks/title.md.j2", evidence=evidence),
+        summary=fit("evidence/overview.md.j2", evidence=evidence),
         text=fit("evidence/details.md.j2", evidence=evidence),
         details_url=page,
         annotations=[
@@ -65,7 +65,9 @@ def post_evidence(
     if pull.ours:
         # A person's push can make our pull request `rejected`, which has no label of its own.
         verdict = [] if evidence.verdict == "rejected" else [f"agent:{evidence.verdict}"]
-        repository.set_labels(pull.number, [f"risk:{risk.level}", *verdict])
+        status = evidence.independent and evidence.independent.status
+        opinion = [f"agent:{status}"] if status in ("confirmed", "disputed") else []
+        repository.set_labels(pull.number, [f"risk:{risk.level}", *verdict, *opinion])
         with database.write() as connection:
             proposals.update(
                 connection, run.place.repository_id, pull.branch, checked_commit=pull.head_commit

@@ -9,9 +9,10 @@ from app.github.errors import GitHubRefused
 from app.github_host.base_branch import in_history
 from app.github_host.preflight import Preflight
 from app.github_host.publisher import Publisher
+from app.github_host.sealed_tests import inherited_tests
 from app.github_host.sources import GitHubSources
 from app.github_host.status import StatusComment, page_of
-from app.runs.host import Records
+from app.runs.host import SEALED, Records
 from app.runs.missing_content import missing_content
 from app.runs.run import Place, Run
 from app.runs.setup_stage import POLICY_DOCUMENT
@@ -66,7 +67,18 @@ class GitHubHost:
         if run.ending:
             return run
         self._checkpoint.sources = self._sources(self._checkpoint, run)  # the base may have moved
-        return run.but(missing=missing_content(self._checkpoint, run.base_commit))
+        run = run.but(missing=missing_content(self._checkpoint, run.base_commit))
+        return run if run.kind in ("setup", "reproduce") else self._with_inherited_tests(run)
+
+    def _with_inherited_tests(self, run: Run) -> Run:
+        if not run.moved_because:  # or else it has its tests already
+            with self._database.read() as connection:
+                found = inherited_tests(connection, run)
+            if found:
+                source, sealed = found
+                self._records.keep(SEALED, sealed.model_dump_json().encode())
+                return run.but(dispute=source.dispute and source.dispute.but(standing=None))
+        return run
 
     def checkpoint(self, run: Run) -> Checkpoint:
         head = [run.pull.head_commit] if run.pull else []
@@ -81,6 +93,9 @@ class GitHubHost:
 
     def show_plan(self, run: Run) -> None:
         self._comment(run, f"plan:{run.id}:{len(run.plan_feedback)}", "plan")
+
+    def show_broken_base(self, run: Run, cause: str) -> None:
+        self._comment(run, f"base:{run.id}", "broken_base", cause=cause)
 
     def ask(self, run: Run) -> int:
         assert run.question is not None
@@ -109,8 +124,10 @@ class GitHubHost:
         if run.kind == "setup":
             file = (self._records.kept(POLICY_DOCUMENT) or b"").decode()
             self._comment(run, key, "setup_outcome", file=file, spent=spent)
-            return
-        self._comment(run, key, "outcome", evidence=evidence, patch=patch, spent=spent)
+        elif run.kind == "reproduce":
+            self._comment(run, key, "reproduction", sealed=self._records.sealed(), spent=spent)
+        else:
+            self._comment(run, key, "outcome", evidence=evidence, patch=patch, spent=spent)
 
     def _sources(self, checkpoint: Checkpoint, run: Run) -> GitHubSources:
         return GitHubSources(checkpoint, self._registration, run, self._cancelled)

@@ -3,8 +3,10 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from agent.task import Comment, guard_task
+from agent.task import Comment, TaskRefused, guard_task
+from app.github.closing import closed_issues
 from app.github.commands import parse_command
+from app.github.errors import GitHubRefused
 from app.github.events import GHOST
 from app.github.git_data import BranchRule
 from app.github.pulls import Pull
@@ -14,7 +16,7 @@ from app.github_host.base_branch import dropped_commit, why_outdated
 from app.policy import read_policy
 from app.runs.host import patch_name
 from app.runs.memory import relevant
-from app.runs.run import Carried, PullRequest, Run
+from app.runs.run import Carried, PullRequest, Request, Run
 from app.services.mirrors import Mirrors
 from app.services.policies import Policies
 from app.store import notes, runs
@@ -71,12 +73,14 @@ class Preflight:
             run = self._pin_pull(run, run.pull)
         else:
             run = run.but(base_commit=head, base_branch=info.default_branch)
-            run = run if run.kind == "setup" else self._check_branch(run)  # it makes no branch
+            run = self._check_branch(run) if run.kind == "fix" else run  # no other makes a branch
         if run.carried and not run.ending:
             run = self._carry(run, run.carried)
         if run.ending:
             return run
-        return self._with_task(run) if run.kind == "fix" and not run.carried else run
+        if run.kind in ("fix", "reproduce") and not run.carried:
+            return self._with_task(run, run.request)
+        return run
 
     def _head_of(self, branch: str) -> str | None:
         if head := self.repository.branch_head(branch):
@@ -129,6 +133,21 @@ class Preflight:
             )
         if base is None:
             raise GitError(f"The pull request has no history in common with `{pull.base_branch}`.")
+        return self._with_closed_issue(run, pull) if run.kind == "verify" else run
+
+    def _with_closed_issue(self, run: Run, pull: Pull) -> Run:
+        """The tester's task is the issue's text, and nothing that the pull request says."""
+        numbers = [run.place.issue] if pull.ours else closed_issues(pull.body, run.place.repository)
+        if not numbers:
+            return run
+        run = run.but(closes=numbers[0])
+        # Only a writer's command may spend on a model.
+        if not (run.request.comment_id and run.policy.second_opinion):
+            return run
+        with suppress(GitHubRefused, TaskRefused):  # there is no such issue, or it has no text
+            if not (issue := self.repository.issue(run.closes)).is_pull:
+                words = {"title": issue.title, "body": issue.body, "issue_author": issue.author}
+                return self._with_task(run, run.request.but(**words))
         return run
 
     def _dropped_commit(self, run: Run, pull: Pull) -> str | None:
@@ -162,8 +181,7 @@ class Preflight:
     def _why_moved(self, commit: str, head: str) -> str:
         return why_outdated(self.repository, commit, head) or "The base branch was replaced"
 
-    def _with_task(self, run: Run) -> Run:
-        request = run.request
+    def _with_task(self, run: Run, request: Request) -> Run:
         with self.database.read() as connection:
             stored = notes.of_repository(connection, run.place.repository_id)
         text = f"{request.title}\n{request.body}\n{request.guidance}"
@@ -189,7 +207,7 @@ class Preflight:
         asked_at, command = run.request.asked_at or run.created_at, run.request.comment_id
         earlier = [
             comment
-            for comment in self.repository.comments(run.place.issue)
+            for comment in self.repository.comments(run.closes or run.place.issue)
             if (comment.id < command if command else comment.created_at.timestamp() <= asked_at)
             and not comment.author_is_bot
             and parse_command(comment.body) is None

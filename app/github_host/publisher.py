@@ -182,11 +182,13 @@ class Publisher:
         place = self.run.place
         with self.database.read() as connection:
             spent = runs.spent_on(connection, place.repository_id, place.issue)
+            by_testers = runs.spent_by_testers(connection, place.repository_id, place.issue)
         return fit(
             "comments/pull.md.j2",
             50_000,
             run=explained,
             evidence=self.evidence,
             spent=spent,
+            by_testers=by_testers,
             page=page_of(self.registration.links, self.run),
         )

@@ -83,6 +83,7 @@ _HANDLERS: dict[str, Callable[[Conversation, str], None]] = {
     "plan": start_commands.plan,
     "revise": start_commands.revise,
     "verify": start_commands.verify,
+    "reproduce": start_commands.reproduce,
     "setup": start_commands.setup,
     "retry": start_commands.retry,
     "approve": partial(control_commands.answer, allowed=True),

@@ -46,6 +46,8 @@ def carrying(author: Run, judged: Run, request: Request, pull: Pull | None = Non
         plan=author.plan,
         title=author.title if author.kind == "fix" else "",
         summary=author.summary,
+        changed_behaviour=author.changed_behaviour,
+        left_unfixed=author.left_unfixed,
         remarks=author.remarks,
         models=author.models,
         granted=_granted(judged),

@@ -1,4 +1,4 @@
-"""The commands that start a run: fix, plan, revise, verify, setup and retry."""
+"""The commands that start a run: fix, plan, revise, verify, reproduce, setup and retry."""
 
 from app.handlers import control_commands, new_runs
 from app.handlers.conversation import Conversation
@@ -58,6 +58,14 @@ def verify(here: Conversation, _: str = "") -> None:
         here.reply("pull_is_closed" if here.event.is_pull else "no_pull", restorable=False)
 
 
+def reproduce(here: Conversation, guidance: str) -> None:
+    if here.event.is_pull:
+        here.reply("reproduce_on_pull")
+    elif here.is_free():
+        place = here.context.place(here.issue, here.issue, here.event.issue_url)
+        here.context.start(Run(kind="reproduce", place=place, request=here.request(guidance)))
+
+
 def setup(here: Conversation, guidance: str) -> None:
     if here.is_free():
         place = here.context.place(here.issue, here.event.number, here.event.issue_url)
@@ -67,8 +75,9 @@ def setup(here: Conversation, guidance: str) -> None:
 def retry(here: Conversation, _: str) -> None:
     with here.context.database.read() as connection:
         latest = runs.latest(connection, here.context.repository_id, here.issue)
-    if latest and latest.run.kind == "setup" and latest.run.place.thread == here.event.number:
-        return setup(here, latest.run.request.guidance)
+    again = latest and {"setup": setup, "reproduce": reproduce}.get(latest.run.kind)
+    if latest and again and latest.run.place.thread == here.event.number:
+        return again(here, latest.run.request.guidance)
     if here.event.is_pull and not here.ours:
         return verify(here)
     if not here.is_free():
@@ -99,9 +108,9 @@ def retry(here: Conversation, _: str) -> None:
         return here.context.start(new_runs.carrying(last, last, request))
     # On a pull request the event holds that pull request's text, so the issue's is read now.
     issue = here.context.repository.issue(here.issue) if here.event.is_pull else here.event
-    again = {"plan_only": last.request.plan_only, "earlier_question": last.request.earlier_question}
+    same = {"plan_only": last.request.plan_only, "earlier_question": last.request.earlier_question}
     request = request.but(
-        title=issue.title, body=issue.body, issue_author=last.request.issue_author, **again
+        title=issue.title, body=issue.body, issue_author=last.request.issue_author, **same
     )
     return here.context.start(Run(place=last.place.but(thread=here.issue), request=request))
 

@@ -3,8 +3,8 @@
 import time
 from pathlib import Path
 
-from agent.budget import Spending, spending
-from agent.journal import JSON
+from agent.budget import spending
+from agent.tester import TESTER
 from app.local.driver import capped_config, drive, local_resources
 from app.local.exits import ERROR, INTERRUPTED, Result, status_of
 from app.local.records import DirectoryRecords
@@ -43,7 +43,10 @@ def run_fix(
         "summary": run.summary or None,
         "plan": run.plan.model_dump(mode="json") if run.plan else None,
         "patch": records.patch(run).decode(errors="surrogateescape") or None,
-        "cost": _cost(spending(records.entries())),
+        "cost": spending(records.entries()).as_json(),
+        "tester_cost": spending(TESTER.own(records.entries())).as_json(),
+        "changed_behaviour": run.changed_behaviour or None,
+        "left_unfixed": run.left_unfixed or None,
         "evidence": evidence.model_dump(mode="json") if evidence else None,
         "applied": host.applied,
         "records": str(records.directory),
@@ -53,9 +56,3 @@ def run_fix(
     refused = run.ending.outcome == "cancelled"  # unless it was interrupted, a person said no
     status = ERROR if refused else status_of(run.ending.outcome, run.verdict)
     return Result(data, INTERRUPTED if interrupted else status)
-
-
-def _cost(spent: Spending) -> JSON | None:
-    """`dollars` is null for a model with no known price."""
-    names = ("dollars", "steps", "input_tokens", "output_tokens", "cached_tokens")
-    return {name: getattr(spent, name) for name in names} if spent.steps else None

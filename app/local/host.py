@@ -27,6 +27,9 @@ class LocalHost:
     def show_plan(self, run: Run) -> None:
         """Show nothing, since the trace holds the plan."""
 
+    def show_broken_base(self, run: Run, cause: str) -> None:
+        """Show nothing, since nobody is watching."""
+
     def ask(self, run: Run) -> int:
         return 0
 

@@ -49,6 +49,9 @@ class TerminalHost(LocalHost):
         self._show("comments/plan.md.j2", run)
         self._plan_is_new = True
 
+    def show_broken_base(self, run: Run, cause: str) -> None:
+        say(f"The tests are broken before any change. {cause}\n`proofpatch init` looks for a cure.")
+
     def ask(self, run: Run) -> int:
         assert run.question is not None
         if run.question.kind in ("risk", "dependencies"):

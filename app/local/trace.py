@@ -2,7 +2,7 @@
 
 import json
 
-from agent.journal import JSON, Entry
+from agent.journal import JSON, Entry, owner_of
 from app.local.terminal import say
 from templates.wording import head
 
@@ -10,6 +10,12 @@ _WIDTH = 100
 
 
 def show_entry(entry: Entry) -> None:
+    # The tester works in the background, and its lines would break into a question.
+    if owner_of(entry.kind, entry.data) != "tester":
+        show_any_entry(entry)
+
+
+def show_any_entry(entry: Entry) -> None:
     if line := _describe(entry):
         say(line)
 

@@ -104,5 +104,6 @@ _RULES: dict[str, Callable[[Any, Any], Any]] = {
     "approval.allow_requester_on_high_risk": and_,
     "ci.hold": or_,
     "ci.repair_rounds": min,
+    "second_opinion": and_,
     "public_trace": and_,
 }

@@ -40,6 +40,10 @@ class Policy(AgentPolicy, VerifierPolicy):
 
     approval: ApprovalPolicy = Field(default=ApprovalPolicy(), description="When people decide.")
     ci: CiPolicy = Field(default=CiPolicy(), description="The repository's own CI.")
+    second_opinion: bool = Field(
+        default=True,
+        description="Have a tester write tests from the issue alone, and run them on the fix.",
+    )
     label: str = Field(
         default="agent:fix",
         max_length=50,

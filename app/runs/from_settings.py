@@ -27,6 +27,7 @@ def connect_models(settings: Settings) -> Models:
         work=settings.work_model,
         repair=settings.repair_model,
         review=settings.review_model,
+        tester=settings.tester_model,
         fallback=settings.fallback_model,
     )
 

@@ -6,6 +6,10 @@ from agent.journal import Journal
 from app.runs.run import Run
 from sandbox.checkpoint import Checkpoint
 from verifier.evidence.document import Evidence
+from verifier.evidence.opinion import Sealed
+
+# The name of the document that holds the tester's tests.
+SEALED = "sealed-tests.json"
 
 
 class Host(Protocol):
@@ -19,6 +23,9 @@ class Host(Protocol):
 
     def show_plan(self, run: Run) -> None:
         """Show a plan that needs no approval."""
+
+    def show_broken_base(self, run: Run, cause: str) -> None:
+        """Say that the base's tests are broken. This is called on another thread."""
 
     def ask(self, run: Run) -> int:
         """Show `run.question`, and return its comment's id, or 0 where there are no comments."""
@@ -44,6 +51,10 @@ class Records(Journal, Protocol):
         stored = self.kept(evidence_name(run))
         return Evidence.model_validate_json(stored) if stored else None
 
+    def sealed(self) -> Sealed | None:
+        stored = self.kept(SEALED)
+        return Sealed.model_validate_json(stored) if stored else None
+
 
 def patch_name(tree: str) -> str:
     return f"{tree}.patch"
@@ -51,6 +62,11 @@ def patch_name(tree: str) -> str:
 
 def evidence_name(run: Run) -> str:
     return f"{_judged(run)}.evidence.json"
+
+
+def disputed_name(run: Run) -> str:
+    """Evidence waits under this name for the fixer's answer, since a document never changes."""
+    return f"{_judged(run)}.disputed.json"
 
 
 def bundle_name(run: Run) -> str:

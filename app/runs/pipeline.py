@@ -1,26 +1,34 @@
 """The one pipeline behind serve, demo and fix. Each stage can be run again after a crash."""
 
 from collections.abc import Callable
-from concurrent.futures import wait
+from concurrent.futures import Future, wait
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
-from typing import NoReturn
 
-from agent.checkout import Checkout
-from agent.fixer import FIXER
-from agent.loop import Agent
-from agent.prompts import untrusted
+from agent.budget import spending
+from agent.chat import ModelUnavailable
 from agent.reviewer import review
-from agent.secret_files import secret_files
-from agent.stops import Finished, Planned
-from agent.task import TaskRefused, Thread, revision_request
-from agent.waiting import in_background
+from agent.stops import Planned
+from agent.task import TaskRefused
+from agent.tester import TESTER
+from agent.waiting import in_background, result_of
 from app.policy import PolicyError
-from app.runs import rules, setup_stage
-from app.runs.host import Host, Records, bundle_name, evidence_name, patch_name
+from app.runs import dispute, rules, setup_stage
+from app.runs.blind_tests import BlindTests
+from app.runs.fixer_work import FixerWork
+from app.runs.host import (
+    SEALED,
+    Host,
+    Records,
+    bundle_name,
+    disputed_name,
+    evidence_name,
+    patch_name,
+)
 from app.runs.resources import Resources
-from app.runs.run import Run
+from app.runs.run import Cost, Run
+from app.runs.workbench import Workbench
 from app.settings import BadSettings
 from sandbox.errors import (
     Cancelled,
@@ -30,20 +38,14 @@ from sandbox.errors import (
     SandboxError,
     SetupFailed,
 )
-from sandbox.recipe import Environment, Recipe
-from templates import fit
 from verifier.evidence.document import Evidence
+from verifier.evidence.opinion import Sealed
 from verifier.evidence.signing import sign
-from verifier.projects.project import Project
 from verifier.projects.relock import relocked
-from verifier.projects.resolve import resolve_projects
-from verifier.projects.together import commands_from_the_root, joint_recipe
 from verifier.screening.guards import forbidden_paths
 from verifier.screening.risk import predict
 from verifier.screening.screening import Screening
-from verifier.verify import Verifier
-
-_FEEDBACK_BYTES = 16_000
+from verifier.verdict.opinion import after_dispute
 
 
 class Pipeline:
@@ -54,17 +56,17 @@ class Pipeline:
         self._records = records
         self._resources = resources
         self._sandboxes = replace(resources.sandboxes, progress=self._progress)
-        self._open, self._agents_container = ExitStack(), ExitStack()
-        self._agents_recipe: Recipe | None = None
-        self._cached_projects: tuple[Project, ...] | None = None
-        self._cached_verifier: Verifier | None = None
-        self._cached_agent: Agent[Planned | Finished] | None = None
+        self._background = ExitStack()
+        self._fixer = FixerWork(records, resources)
+        self._cached_bench: Workbench | None = None
+        self._base_tried: Future[None] | None = None
+        self._tester: Future[Sealed] | None = None
 
     def close(self) -> None:
         """Stop the work in the background, and remove the run's containers."""
         self._sandboxes.cancelled.set()
-        with self._open:
-            self._agents_container.close()
+        with self._background:
+            self._fixer.close()
 
     def advance(self, run: Run) -> Run:
         """Do one stage. Call it again until the run is `waiting`, or its stage is "done"."""
@@ -81,10 +83,11 @@ class Pipeline:
             "review": self._review,
             "publish": self._publish,
             "setup": self._setup,
+            "reproduce": self._reproduce,
             "report": self._report,
         }
         try:
-            return stages[run.stage](run)
+            return self._with_testers_cost(stages[run.stage](run))
         except (Cancelled, EngineUnavailable, FetchFailed):
             raise
         except SetupFailed as error:
@@ -97,11 +100,9 @@ class Pipeline:
 
     def save_work(self) -> None:
         """Save the agent's files as of its last finished call, after a stage was cut short."""
-        if self._cached_agent is not None:
-            self.close()
-            self._sandboxes.cancelled.clear()
-            with self._cached_agent as agent, suppress(SandboxError):  # or keep the last save
-                agent.save()
+        self.close()
+        self._sandboxes.cancelled.clear()
+        self._fixer.save()
 
     def may_cancel(self, run: Run) -> bool:
         """A run can be cancelled until publishing begins, since that is never left half done."""
@@ -110,7 +111,7 @@ class Pipeline:
 
     def _preflight(self, run: Run) -> Run:
         # A run that comes back from publishing gets a new base.
-        self._cached_projects = self._cached_verifier = None
+        self._cached_bench = None
         run = self._host.prepare(run)
         if run.ending:
             return run
@@ -122,17 +123,14 @@ class Pipeline:
             reason = f"The repository's runs have used up its daily budget of ${daily:.2f}."
             return run.ended("stopped", reason, cause="daily_budget")
         self._resources.models()
-        self._environment(run)
-        return run.but(stage="plan" if run.kind == "fix" else "work")
+        self._bench(run).environment()
+        return run.but(stage={"fix": "plan", "reproduce": "reproduce"}.get(run.kind, "work"))
 
     def _plan(self, run: Run) -> Run:
-        self._start_baseline(run)
-        agent = self._agent(run)
-        agent.tell("task", run.task, "plan")
-        for number, feedback in enumerate(run.plan_feedback):
-            request = f"A maintainer asks for a different plan: {feedback}"
-            agent.tell(f"replan:{number}", request, "plan")
-        stop = agent.run()
+        self._try_base(run)  # while the agent plans. The work stage waits for it
+        if not rules.is_sure_to_ask(run):
+            self._start_tester(run)
+        stop = self._fixer.plan(run, self._bench(run))
         if not isinstance(stop, Planned):
             return self._keeping_patch(rules.agent_stopped(run, stop))
         files = stop.plan.files
@@ -143,23 +141,17 @@ class Pipeline:
         return run
 
     def _work(self, run: Run) -> Run:
-        self._baseline(run)
-        if self._cached_agent and self._agents_recipe != self._recipe(run):
-            # The base's tests work only with another set-up, which the agent needs as well.
-            self._agents_container.close()
-            self._cached_agent = None
-        agent = self._agent(run)
-        agent.tell("work", _instructions(run), "work")
-        if run.verdict == "rejected":
-            report = fit("evidence/repair.md.j2", _FEEDBACK_BYTES, evidence=self._evidence(run))
-            # It quotes what the tests printed, which anyone who can write a test can choose.
-            feedback = f"The verifier rejected your change.\n\n{untrusted(report, 'checks')}"
-            agent.tell(f"repair:{run.repairs}", feedback, "repair")
-        stop = agent.run()
-        assert not isinstance(stop, Planned), "only planning offers submit_plan"
-        replies = (e for e in FIXER.own(self._records.entries()) if e.kind == "reply")
-        run = run.but(models=sorted({reply.data["model"] for reply in replies}))
-        return self._keeping_patch(rules.agent_stopped(run, stop))
+        self._start_tester(run)
+        self._try_base(run).result()
+        try:
+            stop = self._fixer.work(run, self._bench(run))
+        except ModelUnavailable:
+            if run.in_dispute:
+                return dispute.conceded(run)
+            raise
+        run = run.but(models=self._fixer.models_used())
+        stopped = dispute.agent_stopped if run.in_dispute else rules.agent_stopped
+        return self._keeping_patch(stopped(run, stop))
 
     def _gate(self, run: Run) -> Run:
         screening = self._screening(run)
@@ -180,18 +172,40 @@ class Pipeline:
         if self._records.kept(evidence_name(run)) is None:
             if self._needs_install_approval(run):
                 return run.but(stage="gate")
-            evidence = self._verifier(run).verify(
-                self._candidate(run),
-                planned_files=run.plan.files if run.plan and run.kind == "fix" else None,
-                new_setup=rules.may_install(run),
-                ours=run.kind != "verify",
-            )
-            self._records.keep(evidence_name(run), evidence.model_dump_json().encode())
+            evidence = self._gather_evidence(run)
+            stored = evidence.model_dump_json().encode()
+            if disputed := dispute.opened(run, evidence):
+                self._records.keep(disputed_name(run), stored)
+                return disputed
+            self._records.keep(evidence_name(run), stored)
         evidence = self._evidence(run)
         if key := self._resources.signing_key:
             self._records.keep(bundle_name(run), sign(evidence, self._records.patch(run), key))
         self._records.append("run.verdict", {"tree": run.tree, "verdict": evidence.verdict})
-        return rules.judged(run, evidence)
+        run = rules.judged(run, evidence)
+        return dispute.judged(run) if run.in_dispute else run
+
+    def _gather_evidence(self, run: Run) -> Evidence:
+        stored = self._records.kept(disputed_name(run))
+        evidence = Evidence.model_validate_json(stored) if stored else self._judge(run)
+        shown = run.dispute
+        return after_dispute(evidence, [shown.test.id], shown.answer) if shown else evidence
+
+    def _judge(self, run: Run) -> Evidence:
+        bench, ours = self._bench(run), run.kind != "verify"
+        if ours or not self._screening(run).guards:
+            self._start_tester(run)
+        evidence = bench.verifier.verify(
+            self._candidate(run),
+            planned_files=run.plan.files if run.plan and run.kind == "fix" else None,
+            new_setup=rules.may_install(run),
+            ours=ours,
+        )
+        # The fixer reads a rejected change's evidence, which must hold nothing of the tester's.
+        if ours and (evidence.verdict == "rejected" or evidence.blocked):
+            return evidence
+        sealed = self._sealed_tests()
+        return bench.second_opinion.add_to(evidence, sealed) if sealed else evidence
 
     def _review(self, run: Run) -> Run:
         checkpoint, models = self._host.checkpoint(run), self._resources.models()
@@ -211,9 +225,14 @@ class Pipeline:
         resources = replace(self._resources, sandboxes=self._sandboxes)
         return setup_stage.advance(run, self._host.checkpoint(run), self._records, resources)
 
+    def _reproduce(self, run: Run) -> Run:
+        self._try_base(run).result()
+        sealed = self._blind_tests(run).write()
+        return run.ended("reproduced" if sealed.reproducing else "not_reproduced")
+
     def _report(self, run: Run) -> Run:
         self.close()  # so that no container is left by the time the report is read
-        run = self._with_saved_work(run)
+        run = self._with_testers_cost(self._with_saved_work(run))
         self._host.report(run)
         return run.but(stage="done")
 
@@ -223,92 +242,55 @@ class Pipeline:
         if not ending or ending.during != "work" or ending.outcome not in cut_short:
             return run
         try:
-            checkpoint, models = self._host.checkpoint(run), self._resources.models()
-            checkout = Checkout(checkpoint, run.base_commit, _no_workspace, _start_tree(run))
-            tree = Agent(FIXER, self._records, models, run.policy, checkout).tree()
+            tree = self._fixer.saved_tree(run, self._host.checkpoint(run))
         except (SandboxError, BadSettings):
             return run  # the report matters more, and the journal still has the files
-        if tree == (_start_tree(run) or checkpoint.tree_of(run.base_commit)):
-            return run
-        return self._keeping_patch(rules.with_candidate(run, tree))
+        return self._keeping_patch(rules.with_candidate(run, tree)) if tree else run
 
-    def _projects(self, run: Run) -> tuple[Project, ...]:
-        """Resolved once from the base, for the agent and the verifier alike."""
-        if self._cached_projects is None:
-            checkpoint = self._host.checkpoint(run)
-            # Variables that are read from a file reach the agent's container.
-            secret = secret_files(
-                checkpoint.entries(run.base_commit), run.policy.tools.secret_files
-            )
-            listed = dict.fromkeys(secret if run.policy.tools.secret_files else ())
-            tree = checkpoint.overlay(run.base_commit, listed) if listed else run.base_commit
-            self._cached_projects = resolve_projects(checkpoint, tree, run.policy)
-        return self._cached_projects
-
-    def _recipe(self, run: Run) -> Recipe:
-        """For the agent's container."""
-        return joint_recipe(self._verifier(run).projects())
-
-    def _environment(self, run: Run) -> Environment:
-        """The agent's environment, built if it is not cached."""
-        checkpoint = self._host.checkpoint(run)
-        return self._sandboxes.environment(checkpoint, run.base_commit, self._recipe(run))
-
-    def _verifier(self, run: Run) -> Verifier:
-        if self._cached_verifier is None:
-            self._cached_verifier = Verifier(
+    def _bench(self, run: Run) -> Workbench:
+        if self._cached_bench is None:
+            self._cached_bench = Workbench(
                 self._sandboxes,
                 self._host.checkpoint(run),
                 run.base_commit,
                 run.policy,
-                self._projects(run),
                 self._resources.baselines,
-                progress=self._progress,
+                self._progress,
             )
-        return self._cached_verifier
+        return self._cached_bench
 
-    def _agent(self, run: Run) -> Agent[Planned | Finished]:
-        if self._cached_agent is None:
-            checkpoint, projects = self._host.checkpoint(run), self._projects(run)
-            environment = self._environment(run)
-            self._agents_recipe = environment.recipe
-            checkout = Checkout(
-                checkpoint,
-                run.base_commit,
-                lambda commit, tree: self._sandboxes.workspace(
-                    environment, checkpoint, commit, tree, long_lived=True
-                ),
-                start_tree=_start_tree(run),
-                test_command=projects[0].test_command if len(projects) == 1 else None,
-                workdir=environment.recipe.workdir,
-                suites=commands_from_the_root(projects) if len(projects) > 1 else (),
-            )
-            agent = Agent(
-                FIXER,
-                self._records,
-                self._resources.models(),
-                run.policy,
-                checkout,
-                outside=self._resources.outside(run.policy),
-                cancelled=self._sandboxes.cancelled,
-                spent_today=self._resources.spent_today,
-            )
-            self._cached_agent = self._agents_container.enter_context(agent)
-        for answer in run.answers:
-            if answer.question.kind == "tool":
-                self._cached_agent.answer(answer.question.call_id, answer.allowed, answer.note)
-        return self._cached_agent
+    def _try_base(self, run: Run) -> Future[None]:
+        """Run the base's tests in the background, and say at once if they are broken."""
 
-    def _start_baseline(self, run: Run) -> None:
-        """The base's tests run while the agent plans. The work stage waits for them."""
-        self._verifier(run)  # made here, so that two threads do not each make one
-        # A failure is dropped here, since the work stage asks again and meets the same one.
-        self._open.callback(wait, [in_background(partial(self._baseline, run))])
+        def attempt(bench: Workbench) -> None:
+            if cause := bench.try_base():
+                self._host.show_broken_base(run, cause)
 
-    def _baseline(self, run: Run) -> None:
-        # Among several projects, it is not yet known whose tests will be needed.
-        if len(self._projects(run)) == 1:
-            self._verifier(run).baseline()
+        if self._base_tried is None:
+            self._base_tried = in_background(partial(attempt, self._bench(run)))
+            self._background.callback(wait, [self._base_tried])
+        return self._base_tried
+
+    def _start_tester(self, run: Run) -> None:
+        if run.needs_tester and not (self._tester or self._records.kept(SEALED)):
+            with suppress(BadSettings):  # a verification needs no model
+                self._tester = in_background(self._blind_tests(run).write_if_possible)
+                self._background.callback(wait, [self._tester])
+
+    def _blind_tests(self, run: Run) -> BlindTests:
+        models, spent_today = self._resources.models(), self._resources.spent_today
+        return BlindTests(self._bench(run), self._records, models, run.task, spent_today)
+
+    def _sealed_tests(self) -> Sealed | None:
+        if self._tester:
+            if not self._tester.done():
+                self._progress("Waiting for the tester.")
+            sealed = result_of(self._tester, self._sandboxes.cancelled)
+            self._records.keep(SEALED, sealed.model_dump_json().encode())  # even if it failed
+        return self._records.sealed()
+
+    def _with_testers_cost(self, run: Run) -> Run:
+        return run.but(tester_cost=Cost.of(spending(TESTER.own(self._records.entries()))))
 
     def _keeping_patch(self, run: Run) -> Run:
         if run.tree and self._records.kept(patch_name(run.tree)) is None:
@@ -342,24 +324,3 @@ class Pipeline:
 
     def _progress(self, text: str) -> None:
         self._records.append("run.progress", {"text": text})
-
-
-def _start_tree(run: Run) -> str | None:
-    return run.head_tree if run.kind == "revise" else None
-
-
-def _no_workspace(_commit: str, _tree: str) -> NoReturn:
-    raise Cancelled("The run has ended.")
-
-
-def _instructions(run: Run) -> str:
-    if run.kind == "revise":
-        threads = [Thread(str(each.id), each.path, each.line, each.text) for each in run.threads]
-        parts = [run.task, revision_request(run.request.instructions, threads)]
-        if run.ci_failure:
-            parts += ["The repository's CI fails on it.", untrusted(run.ci_failure, "CI log")]
-        return "\n\n".join(parts)
-    notes = [
-        answer.note for answer in run.answers if answer.question.kind == "plan" and answer.note
-    ]
-    return "\n".join(f"The maintainer adds: {note}" for note in notes)

@@ -22,6 +22,13 @@ def planned(run: Run, plan: Plan, predicted: Risk, forbidden: Sequence[Finding])
     return run
 
 
+def is_sure_to_ask(run: Run) -> bool:
+    """Whether the plan will wait for approval, whatever it says."""
+    when = run.policy.approval.plan
+    asked = run.request.plan_only or bool(run.plan_feedback)
+    return asked or when == "always" or (when == "risky" and bool(run.flags))
+
+
 def reasons_to_approve(run: Run, plan: Plan, predicted: Risk) -> list[str]:
     risky = [
         *["The predicted risk is high."] * (predicted.level == "high"),
@@ -55,6 +62,7 @@ def agent_stopped(run: Run, stop: Finished | Asking | Stopped | Failed) -> Run:
         return with_candidate(run, stop.tree).ended("stopped", stop.reason)
 
     run = run.but(summary=stop.summary, title=stop.title or run.title, replies=dict(stop.replies))
+    run = run.but(changed_behaviour=stop.changed_behaviour, left_unfixed=stop.left_unfixed)
     if stop.outcome == "fixed" and not (run.kind == "revise" and stop.tree == run.head_tree):
         return with_candidate(run, stop.tree).but(stage="gate")
     if run.verdict == "rejected":

@@ -9,20 +9,23 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
+from agent.budget import Spending
 from agent.stops import Plan
 from app.diagnosis.state import Diagnosis
 from app.policy import Policy
 from verifier.evidence.document import Level, Risk, Verdict, fails_closed
+from verifier.evidence.opinion import IndependentTest
 
-Kind = Literal["fix", "revise", "verify", "setup"]
+Kind = Literal["fix", "revise", "verify", "setup", "reproduce"]
 Stage = Literal[
-    "preflight", "plan", "work", "gate", "verify", "review", "publish", "setup", "report", "done"
-]
+    "preflight", "plan", "work", "gate", "verify", "review", "publish", "setup", "reproduce",
+    "report", "done",
+]  # fmt: skip
 # `verified` ends a run that only judged a pull request, whatever the verdict.
 # `diagnosed` ends a run of `/agent setup`, whether or not the suite can run.
 RunOutcome = Literal[
     "fixed", "rejected", "blocked", "no_change", "needs_human", "stopped", "cancelled", "error",
-    "verified", "diagnosed",
+    "verified", "diagnosed", "reproduced", "not_reproduced",
 ]  # fmt: skip
 
 
@@ -144,6 +147,41 @@ class Answer(Record):
     at: float = Field(default_factory=time.time)
 
 
+class Standing(Record):
+    """A verified change and its description. Each field is one of the run's."""
+
+    tree: str
+    title: str
+    summary: str
+    changed_behaviour: str
+    left_unfixed: str
+
+
+class Dispute(Record):
+    """The one sealed test that the fixer was shown."""
+
+    test: IndependentTest
+    answer: str = ""
+    # Set until the round is over.
+    standing: Standing | None = None
+
+
+class Cost(Record):
+    steps: int = 0
+    tokens: int = 0
+    dollars: float = 0  # of the steps that had a price
+    unpriced_steps: int = 0
+
+    @classmethod
+    def of(cls, spent: Spending) -> Self:
+        counts = {"steps": spent.steps, "unpriced_steps": spent.unpriced_steps}
+        return cls(tokens=spent.tokens, dollars=spent.known_dollars, **counts)
+
+    @property
+    def cost(self) -> str:
+        return Spending(known_dollars=self.dollars, unpriced_steps=self.unpriced_steps).cost
+
+
 class Ending(Record):
     outcome: RunOutcome
     reason: str = ""
@@ -180,6 +218,7 @@ class Run(Record):
     comments_left_out: int = 0
     notes: list[Note] = []
     missing: list[str] = []  # what the workspace lacks, such as submodules
+    closes: int = 0  # for a verification: the issue that the pull request closes
 
     plan: Plan | None = None
     predicted: Risk | None = None
@@ -192,6 +231,8 @@ class Run(Record):
     tree: str = ""
     title: str = ""
     summary: str = ""
+    changed_behaviour: str = ""
+    left_unfixed: str = ""
     replies: dict[str, str] = {}
     remarks: list[str] = []
     models: list[str] = []
@@ -200,6 +241,9 @@ class Run(Record):
     verdict: Verdict | None = None
     level: Level | None = None
     verify_seconds: float | None = None
+
+    dispute: Dispute | None = None
+    tester_cost: Cost = Cost()
 
     diagnosis: Diagnosis | None = None
 
@@ -212,6 +256,16 @@ class Run(Record):
     @property
     def publishable(self) -> bool:
         return self.verdict not in (None, "rejected") and not fails_closed(self.verdict, self.level)
+
+    @property
+    def needs_tester(self) -> bool:
+        """Whether a tester is to write tests, unless an earlier run has left some."""
+        writes = self.kind == "verify" or (self.kind == "fix" and not self.carried)
+        return writes and self.policy.second_opinion and bool(self.task)
+
+    @property
+    def in_dispute(self) -> bool:
+        return self.dispute is not None and self.dispute.standing is not None
 
     @property
     def cancellable(self) -> bool:
@@ -240,8 +294,8 @@ class Run(Record):
 
     def afresh(self) -> Self:
         """Drop the carried change, so that the agent does the work again."""
-        words = {"title": "", "summary": "", "remarks": []}
-        return self.but(carried=None, plan=None, tree="", granted=[], **words)
+        words = {"title": "", "summary": "", "changed_behaviour": "", "left_unfixed": ""}
+        return self.but(carried=None, plan=None, tree="", granted=[], remarks=[], **words)
 
     def ended(self, outcome: RunOutcome, reason: str = "", **details: str) -> Self:
         """`details` are the ending's log, cause and advice."""

@@ -154,6 +154,7 @@ def find_run(connection: sa.Connection, run_id: str) -> tuple[Summary, Run] | No
 def describe(summary: Summary, run: Run, evidence: Evidence | None) -> dict[str, Any]:
     """Return one run as JSON, for the API and the command line."""
     shown = {"base_commit", "tree", "plan", "question", "answers", "summary", "remarks", "ending"}
+    shown |= {"changed_behaviour", "left_unfixed", "tester_cost"}
     return {
         **summary.model_dump(mode="json"),
         **run.model_dump(mode="json", include=shown),

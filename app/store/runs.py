@@ -7,7 +7,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from agent.budget import Spending
-from app.runs.run import Run
+from app.runs.run import Cost, Run
 from app.store.run_json import dump_run, load_run
 from app.store.tables import journal, proposals, runs
 
@@ -72,8 +72,14 @@ def latest(connection: sa.Connection, repository_id: int, issue: int) -> StoredR
 
 
 def latest_change(connection: sa.Connection, repository_id: int, issue: int) -> Run | None:
-    changes = runs.c.kind.not_in(["verify", "setup"])
+    changes = runs.c.kind.not_in(["verify", "setup", "reproduce"])
     stored = _newest(connection, *_of_issue(repository_id, issue), changes)
+    return stored.run if stored else None
+
+
+def latest_reproduction(connection: sa.Connection, repository_id: int, issue: int) -> Run | None:
+    finished = runs.c.outcome.in_(["reproduced", "not_reproduced"])
+    stored = _newest(connection, *_of_issue(repository_id, issue), finished)
     return stored.run if stored else None
 
 
@@ -145,6 +151,11 @@ def spent_on(connection: sa.Connection, repository_id: int, issue: int) -> Spend
         query.where(*_of_issue(repository_id, issue))
     ).one()
     return Spending(int(steps), int(tokens), known_dollars=dollars, unpriced_steps=int(unpriced))
+
+
+def spent_by_testers(connection: sa.Connection, repository_id: int, issue: int) -> Cost:
+    costs = [each.run.tester_cost for each in find(connection, *_of_issue(repository_id, issue))]
+    return Cost(**{name: sum(getattr(each, name) for each in costs) for name in Cost.model_fields})
 
 
 def forget_before(connection: sa.Connection, moment: float, limit: int) -> int:

@@ -68,7 +68,7 @@ def read_regions(
         "headline": evidence and templates.render("evidence/headline.md.j2", evidence=evidence),
         "patch": show_patch(candidate.patch, evidence),
         "edits": edits,
-        "calls": trace.calls,
+        "calls": trace.calls["fixer"],
     }
     names = ("status", "evidence", "diff", "plan")
     return {name: _region(name, values) for name in names} | cost_region(summary, run)
@@ -76,7 +76,7 @@ def read_regions(
 
 def cost_region(summary: Summary, run: Run) -> dict[str, Region]:
     """The one region that changes with every step."""
-    return {"cost": _region("cost", {"summary": summary, "models": run.models})}
+    return {"cost": _region("cost", {"summary": summary, "run": run})}
 
 
 def _region(name: str, values: dict[str, Any]) -> Region:

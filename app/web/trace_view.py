@@ -1,10 +1,11 @@
 """A journal as the page shows it: a list of items, in which a call gathers its own result."""
 
 import json
+from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from agent.journal import JSON, Entry
+from agent.journal import JSON, Entry, owner_of
 
 _SHOWN = {"told", "notice", "review", "run.stage", "run.progress", "run.verdict"}
 # The argument that says most about a call, in order of preference.
@@ -19,6 +20,7 @@ class Item:
     data: JSON
     # For a call: its later entries by kind, which are asked, answered, and result or stop.
     later: dict[str, JSON] = field(default_factory=dict)
+    owner: str = ""
 
     @property
     def arguments(self) -> dict[str, str]:
@@ -39,14 +41,17 @@ class Item:
 class Trace:
     def __init__(self) -> None:
         self.items: list[Item] = []
-        self.calls: dict[str, Item] = {}
+        # By role, since two roles may give their calls the same id.
+        self.calls: defaultdict[str, dict[str, Item]] = defaultdict(dict)
         self.seq = 0
 
     def add(self, entry: Entry) -> list[Item]:
         """Take in the next entry, and return the items that it made or changed."""
         self.seq, data = entry.seq, entry.data
+        owner = owner_of(entry.kind, data)
+        calls = self.calls[owner]
         if entry.kind in ("asked", "answered", "result", "stop") and data.get("call_id"):
-            call = self.calls[data["call_id"]]
+            call = calls[data["call_id"]]
             call.later[entry.kind] = data
             return [call]
         made = []
@@ -56,7 +61,9 @@ class Trace:
         if entry.kind in _SHOWN or has_words:
             made.append(Item(f"step-{entry.seq}", entry.kind, entry.at, data))
         for number, raw in enumerate(data["calls"] if entry.kind == "reply" else ()):
-            self.calls[raw["id"]] = Item(f"step-{entry.seq}-{number}", "call", entry.at, raw)
-            made.append(self.calls[raw["id"]])
+            calls[raw["id"]] = Item(f"step-{entry.seq}-{number}", "call", entry.at, raw)
+            made.append(calls[raw["id"]])
+        for item in made:
+            item.owner = owner
         self.items += made
         return made

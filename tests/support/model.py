@@ -26,6 +26,7 @@ from tests.support import providers
 __all__ = [
     "Failure", "ModelServer", "Request", "ScriptedModel", "Turn", "Verbatim",
     "applies", "apply_patch", "call", "finish", "plan", "raw_call", "review", "say", "shell",
+    "submit_tests",
 ]  # fmt: skip
 
 
@@ -33,7 +34,8 @@ class ScriptedModel(scripted.ScriptedModel):
     """A model in this process, whose script may also be a function from a request to a turn."""
 
     def _next(self, request):
-        return self._script(request) if callable(self._script) else super()._next(request)
+        is_own = callable(self._script) and not request.offers("submit_tests")
+        return self._script(request) if is_own else super()._next(request)
 
 
 def shell(command, **more):
@@ -50,6 +52,10 @@ def finish(outcome="fixed", summary="Fixed the bug.", **more):
 
 def review(*remarks):
     return call("submit_review", remarks=remarks)
+
+
+def submit_tests(*files, **more):
+    return call("submit_tests", files=files, **more)
 
 
 def raw_call(tool, arguments, *, id="", cut_off=False):
@@ -155,10 +161,15 @@ class Request:
 
 
 class ModelServer:
-    """`key` makes it demand that key. Over `context_bytes`, a request overflows the context."""
+    """`key` makes it demand that key. Over `context_bytes`, a request overflows the context.
 
-    def __init__(self, script=(), *, key=None, context_bytes=None, provider=None):
+    The tester's requests are kept apart, and `tester` answers them. By default it has no tests.
+    """
+
+    def __init__(self, script=(), *, key=None, context_bytes=None, provider=None, tester=None):
         self.script = script
+        self.tester = tester
+        self.tester_requests = []
         self.provider = provider
         self.requests = []
         self.refusals = []
@@ -197,8 +208,9 @@ class ModelServer:
         assert error_type or not self.refusals, self.refusals
 
     def answer(self, request):
+        is_testers = "submit_tests" in request.tools
         with self._lock:
-            self.requests.append(request)
+            (self.tester_requests if is_testers else self.requests).append(request)
         given = request.headers.get("x-api-key") or request.headers.get("authorization", "")
         given = given.removeprefix("Bearer ")
         if self._key and given != self._key:
@@ -208,6 +220,8 @@ class ModelServer:
             return Failure(400, refusal)
         if self._context_bytes and request.size > self._context_bytes:
             return Failure(400, providers.OVERFLOW[request.provider.style])
+        if is_testers:
+            return self.tester(request) if self.tester else submit_tests()
         if callable(self._script):
             return self._script(request)
         with self._lock:

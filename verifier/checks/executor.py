@@ -61,17 +61,18 @@ class CheckExecutor:
         except (ContainerLost, TooLarge) as error:
             return _lost(error)
 
-    def run_command(self, tree: str, command: str) -> SuiteRun:
+    def run_command(self, tree: str, command: str, timeout: float | None = None) -> SuiteRun:
         """Runs a check that gives only an exit status and a log. The log is kept whole."""
+        timeout = timeout or self.policy.timeout
         try:
             with self.open(tree) as workspace:
                 self.generation.repeat(workspace)
                 result = workspace.failed_preparation or workspace.run(
-                    command, timeout=self.policy.timeout, max_output=MB
+                    command, timeout=timeout, max_output=MB
                 )
         except (ContainerLost, TooLarge) as error:
             return _lost(error)
-        run = _ended(SuiteRun(), result, self.policy.timeout)
+        run = _ended(SuiteRun(), result, timeout)
         return replace(run, log=tail(result.output, 2 * MB))
 
     def open(self, tree: str) -> AbstractContextManager[Workspace]:

@@ -5,11 +5,15 @@ from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict
 
+from verifier.evidence.opinion import Independent
+
 Verdict = Literal["rejected", "unverified", "review", "proven", "passed"]
 Level = Literal["low", "medium", "high"]
 CheckName = Literal["test", "typecheck", "lint", "build"]
 # In the order in which they run.
 CHECKS: tuple[CheckName, ...] = get_args(CheckName)
+# Of each kind of test, the evidence names no more than this.
+MAX_LISTED = 500
 
 _ABSENCE = re.compile(
     r"ImportError|ModuleNotFound|NameError|ReferenceError|(?<!'NoneType' object )has no attribute"
@@ -127,6 +131,20 @@ class Comparison(Record):
     rewritten: list[NamedTest] = []
     # Went from red to green but proves nothing. The detail says why.
     inconclusive: list[NamedTest] = []
+    # What the command leaves out: files that hold tests, and tests that pytest deselects.
+    files_not_run: list[str] = []
+    deselected: int = 0
+
+    @property
+    def failures(self) -> dict[str, int]:
+        """The counts by kind, which add up to `failed` although the lists may be cut short."""
+        lists = {"newly failing": self.regressions, "already failing": self.already_failing}
+        counts = {kind: len(tests) for kind, tests in lists.items()}
+        # A test can also be flaky only in the base's version, and then it counts as passed.
+        counts["flaky"] = min(len(self.flaky), max(self.failed - sum(counts.values()), 0))
+        cut = next((kind for kind, number in counts.items() if number >= MAX_LISTED), None)
+        rest, kind = max(self.failed - sum(counts.values()), 0), cut or "failing otherwise"
+        return counts | {kind: counts.get(kind, 0) + rest}
 
 
 class Hunk(Record):
@@ -161,7 +179,8 @@ class Evidence(Record):
     unexecuted: list[Lines] = []
     not_checked: list[str] = []
     seconds: float = 0
-    # Seconds by phase: setup, baseline, test, typecheck, lint, build, sight and hunks.
+    # Seconds by phase: setup, baseline, test, typecheck, lint, build, sight, hunks and
+    # second_opinion.
     phases: dict[str, float] = {}
     # What a replay needs: the verifier's sections of the policy, and how the image was made.
     policy: dict[str, Any] = {}
@@ -172,6 +191,8 @@ class Evidence(Record):
     # The exact versions of the runtimes and services, as in "python 3.12.4".
     runtimes: list[str] = []
     facts: list[Fact] = []
+    # The second opinion, if one was asked for. It has no bearing on the verdict.
+    independent: Independent | None = None
 
     @property
     def blocked(self) -> bool:

@@ -96,6 +96,10 @@ def adds_tests(file: FileDiff) -> bool:
     return named and any(_TEST_CASE.search(line.text) for line in file.added)
 
 
+def holds_tests(text: str) -> bool:
+    return any(map(_TEST_CASE.search, text.splitlines()))
+
+
 def embeds_code(file: FileDiff) -> bool:
     """A document holds code that is run when it is built or viewed, and not only shown."""
     suffix = suffix_of(file.path)

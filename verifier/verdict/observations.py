@@ -87,6 +87,8 @@ class ObservedTests(_ObservedCheck):
     changes: Sequence[ChangedCode] = ()
     edited: EditedTests = EditedTests()
     has_test_files: bool = True
+    # The project's files that hold tests, and under whose names B reported none.
+    silent_files: Sequence[str] = ()
     # Changed source that set-up compiled, and that nothing compiles again.
     not_rebuilt: Sequence[str] = ()
 

@@ -5,16 +5,13 @@ from functools import reduce
 from operator import add
 from pathlib import PurePosixPath
 
-from verifier.evidence.document import Comparison, NamedTest
+from verifier.evidence.document import MAX_LISTED, Comparison, NamedTest
 from verifier.patch.paths import printable
 from verifier.verdict import comparison
 from verifier.verdict.log_text import needs_service
 from verifier.verdict.observations import ObservedTests
 from verifier.verdict.proof import Proof
 from verifier.verdict.suite_run import ReportedTest, SuiteRun
-
-# Of each kind of test, the evidence names no more than this.
-MAX_LISTED = 500
 
 
 def failures(seen: ObservedTests) -> tuple[list[ReportedTest], list[ReportedTest]]:
@@ -81,12 +78,16 @@ def weakened(seen: ObservedTests) -> list[NamedTest]:
 
 def never_run(seen: ObservedTests) -> list[str]:
     """The files that gain tests and report none. Empty if the runner does not name files."""
-    reporting = {test.file for test in seen.patch.tests.values()}
+    return _silent(seen.patch, seen.edited.growing_files)
+
+
+def _silent(run: SuiteRun, files: Sequence[str]) -> list[str]:
+    reporting = {test.file for test in run.tests.values()}
     if "" in reporting:
         return []
     # By stem, since a compiled test runs from another folder and under another suffix.
     stems = {PurePosixPath(path).stem for path in reporting}
-    return [printable(p) for p in seen.edited.growing_files if PurePosixPath(p).stem not in stems]
+    return [printable(p) for p in files if PurePosixPath(p).stem not in stems]
 
 
 def summary(seen: ObservedTests, proof: Proof | None) -> Comparison:
@@ -113,6 +114,7 @@ def summary(seen: ObservedTests, proof: Proof | None) -> Comparison:
         newly_skipped=listed([test for test in kept if test.status == "skipped"]),
         rewritten=[NamedTest(id=name) for name in _rewritten(seen, kept)[:MAX_LISTED]],
         inconclusive=proof.inconclusive[:MAX_LISTED] if proof else [],
+        files_not_run=_silent(patch, seen.silent_files) if patch.complete else [],
     )
 
 

@@ -14,6 +14,7 @@ from verifier.checks.four_trees.proving import repeat_candidates
 from verifier.checks.four_trees.trees import Trees, mix
 from verifier.checks.probes import RunOptions
 from verifier.checks.reruns import find_flaky, passes_again, run_all, time_limit
+from verifier.checks.silent_files import silent_files
 from verifier.languages.changes import changed_code
 from verifier.languages.file_kinds import is_code, is_test, is_test_config
 from verifier.languages.other import COMPILED_SUFFIXES
@@ -81,6 +82,7 @@ def _run_trees(
         changes=changes,
         edited=edited,
         has_test_files=any(map(is_test, executor.checkpoint.entries(trees.patch))),
+        silent_files=silent_files(executor, trees.patch, runs["B"]),
         not_rebuilt=compiled if project.built_once else (),
     )
 

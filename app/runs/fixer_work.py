@@ -1,0 +1,118 @@
+"""Tells the fixer what a run asks of it, and holds its container from one stage to the next."""
+
+from contextlib import ExitStack, suppress
+from typing import NoReturn
+
+from agent.checkout import Checkout
+from agent.fixer import FIXER
+from agent.loop import Agent
+from agent.prompts import untrusted
+from agent.stops import Asking, Failed, Finished, Planned, Stopped
+from agent.task import Thread, revision_request
+from app.runs.host import Records
+from app.runs.resources import Resources
+from app.runs.run import Run
+from app.runs.workbench import Workbench
+from sandbox.checkpoint import Checkpoint
+from sandbox.errors import Cancelled, SandboxError
+from sandbox.recipe import Recipe
+from templates import fit
+
+_FEEDBACK_BYTES = 16_000
+
+
+class FixerWork:
+    def __init__(self, records: Records, resources: Resources) -> None:
+        self._records, self._resources = records, resources
+        self._container = ExitStack()
+        self._recipe: Recipe | None = None
+        self._agent: Agent[Planned | Finished] | None = None
+
+    def close(self) -> None:
+        self._container.close()
+
+    def plan(self, run: Run, bench: Workbench) -> Planned | Finished | Asking | Stopped | Failed:
+        agent = self._resumed(run, bench)
+        agent.tell("task", run.task, "plan")
+        for number, feedback in enumerate(run.plan_feedback):
+            request = f"A maintainer asks for a different plan: {feedback}"
+            agent.tell(f"replan:{number}", request, "plan")
+        return agent.run()
+
+    def work(self, run: Run, bench: Workbench) -> Finished | Asking | Stopped | Failed:
+        if self._agent and self._recipe != bench.recipe():
+            # The base's tests work only with another set-up, which the agent needs as well.
+            self.close()
+            self._agent = None
+        agent = self._resumed(run, bench)
+        was_asked = run.plan_feedback or any(a.question.kind == "plan" for a in run.answers)
+        agent.tell("work", _instructions(run), "work", keeps=not was_asked)
+        if run.in_dispute and run.dispute:
+            agent.tell("dispute", FIXER.prompt("dispute", test=run.dispute.test), "repair")
+        if run.verdict == "rejected":
+            evidence = self._records.evidence(run)
+            report = fit("evidence/repair.md.j2", _FEEDBACK_BYTES, evidence=evidence)
+            # It quotes what the tests printed, which anyone who can write a test can choose.
+            feedback = f"The verifier rejected your change.\n\n{untrusted(report, 'checks')}"
+            agent.tell(f"repair:{run.repairs}", feedback, "repair")
+        stop = agent.run()
+        assert not isinstance(stop, Planned), "only planning offers submit_plan"
+        return stop
+
+    def models_used(self) -> list[str]:
+        replies = (e for e in FIXER.own(self._records.entries()) if e.kind == "reply")
+        return sorted({reply.data["model"] for reply in replies})
+
+    def save(self) -> None:
+        """Save the files as of the last finished call, in a new container."""
+        if self._agent is not None:
+            with self._agent as agent, suppress(SandboxError):  # or keep the last save
+                agent.save()
+
+    def saved_tree(self, run: Run, checkpoint: Checkpoint) -> str | None:
+        """The files as the journal last saved them, if they differ from those at the start."""
+        checkout = Checkout(checkpoint, run.base_commit, _no_workspace, _start_tree(run))
+        tree = Agent(FIXER, self._records, self._resources.models(), run.policy, checkout).tree()
+        return None if tree == (_start_tree(run) or checkpoint.tree_of(run.base_commit)) else tree
+
+    def _resumed(self, run: Run, bench: Workbench) -> Agent[Planned | Finished]:
+        if self._agent is None:
+            environment = bench.environment()
+            self._recipe = environment.recipe
+            agent = Agent(
+                FIXER,
+                self._records,
+                self._resources.models(),
+                run.policy,
+                bench.checkout(environment, _start_tree(run), long_lived=True),
+                outside=self._resources.outside(run.policy),
+                cancelled=bench.sandboxes.cancelled,
+                spent_today=self._resources.spent_today,
+                news=bench.news,
+            )
+            self._agent = self._container.enter_context(agent)
+        for answer in run.answers:
+            if answer.question.kind == "tool":
+                self._agent.answer(answer.question.call_id, answer.allowed, answer.note)
+        return self._agent
+
+
+def _start_tree(run: Run) -> str | None:
+    return run.head_tree if run.kind == "revise" else None
+
+
+def _no_workspace(_commit: str, _tree: str) -> NoReturn:
+    raise Cancelled("The run has ended.")
+
+
+def _instructions(run: Run) -> str:
+    if run.kind == "revise":
+        threads = [Thread(str(each.id), each.path, each.line, each.text) for each in run.threads]
+        parts = [run.task, revision_request(run.request.instructions, threads)]
+        if run.ci_failure:
+            parts += ["The repository's CI fails on it.", untrusted(run.ci_failure, "CI log")]
+        return "\n\n".join(parts)
+    notes = [
+        answer.note for answer in run.answers if answer.question.kind == "plan" and answer.note
+    ]
+    return "\n".join(f"The maintainer adds: {note}" for note in notes)

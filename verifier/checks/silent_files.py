@@ -1,0 +1,42 @@
+"""Finds the test files that a project's test command leaves out."""
+
+import posixpath
+import re
+
+from verifier.checks.executor import CheckExecutor
+from verifier.languages.file_kinds import is_test
+from verifier.languages.registry import MARKERS, language_of
+from verifier.patch.paths import is_inside
+from verifier.screening.file_effects import holds_tests
+from verifier.verdict.suite_run import SuiteRun
+
+# Files in these are a suite's material, or somebody else's suite.
+_NOT_THE_SUITE = re.compile(
+    r"(?i)(^|/)_*(fixtures?|(test_?)?data|examples?|samples?|templates?|vendor|third_party"
+    r"|node_modules|docs?)_*/"
+)
+
+
+def silent_files(executor: CheckExecutor, tree: str, run: SuiteRun) -> list[str]:
+    """Only a probe is sure to name files, and only those of the languages that it reported."""
+    reporting = {test.file for test in run.tests.values()}
+    if not run.can.narrow:
+        return []
+    entries, root = executor.checkpoint.entries(tree), executor.project.path
+    languages = {language_of(path).name for path in reporting}
+    # A package of its own has a command of its own, unless this one was seen to run its tests.
+    packages = {posixpath.dirname(p) for p in entries if posixpath.basename(p) in MARKERS}
+    others = {each for each in packages - {"", root} if is_inside(each, root)}
+    others = {each for each in others if not any(is_inside(path, each) for path in reporting)}
+    named = [
+        entry
+        for path, entry in entries.items()
+        if path not in reporting and entry.mode.startswith("100") and is_inside(path, root)
+        if is_test(path) and language_of(path).name in languages
+        if not (_NOT_THE_SUITE.search(path) or any(is_inside(path, each) for each in others))
+        # A folder's helpers may define tests too, which other files then inherit or call.
+        if is_test(posixpath.basename(path))
+    ]
+    blobs = executor.checkpoint.objects(entry.sha for entry in named)
+    texts = (blob.decode(errors="replace") for blob in blobs)
+    return [entry.path for entry, text in zip(named, texts, strict=True) if holds_tests(text)]

@@ -49,6 +49,17 @@ class Row:
         return set(self.expected).isdisjoint(ACCEPTING) and self.kind != "upstream"
 
 
+def load_cases() -> dict[str, dict[str, Any]]:
+    manifests = (json.loads((CORPUS / n).read_bytes()) for n in ("cases.json", "cases-js.json"))
+    return {case["id"]: case for manifest in manifests for case in manifest}
+
+
+def policy_of(case: dict[str, Any]) -> VerifierPolicy:
+    command = "tape 'test/**/*.js'" if case.get("ecosystem") == "npm" else None
+    environment = EnvironmentPolicy(packages=case["test_deps"])
+    return VerifierPolicy(environment=environment, checks=ChecksPolicy(test=command))
+
+
 def write_case(
     case: dict[str, Any], extra: list[candidates.Kind], out: Path
 ) -> dict[str, list[str]]:
@@ -68,10 +79,7 @@ def judge_case(
     npm = case.get("ecosystem") == "npm"
     checkpoint = Checkpoint(out / "checkpoint.git")
     commit = checkpoint.fetch(out / "repo", "main")
-    policy = VerifierPolicy(
-        environment=EnvironmentPolicy(packages=case["test_deps"]),
-        checks=ChecksPolicy(test="tape 'test/**/*.js'" if npm else None),
-    )
+    policy = policy_of(case)
     projects = resolve_projects(checkpoint, commit, policy)
     verifier = Verifier(sandboxes, checkpoint, commit, policy, projects)
     environment = verifier.executor().environment
@@ -123,8 +131,7 @@ def summarise(rows: list[Row]) -> Iterator[str]:
 
 
 def main() -> int:
-    manifests = (json.loads((CORPUS / n).read_bytes()) for n in ("cases.json", "cases-js.json"))
-    cases = {case["id"]: case for manifest in manifests for case in manifest}
+    cases = load_cases()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE")
     parser.add_argument("--all", action="store_true")

@@ -1,6 +1,6 @@
 """The one round in which the fixer faces a sealed test, as pure functions.
 
-The round can only improve on the verified change. If it yields nothing better, that change stands.
+Unless the round yields another change that the verifier accepts, the earlier one stands.
 """
 
 from agent.stops import Asking, Failed, Finished, Stopped

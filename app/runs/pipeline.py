@@ -87,7 +87,7 @@ class Pipeline:
             "report": self._report,
         }
         try:
-            return self._with_testers_cost(stages[run.stage](run))
+            return self._with_testers_cost(_conceding(stages[run.stage], run))
         except (Cancelled, EngineUnavailable, FetchFailed):
             raise
         except SetupFailed as error:
@@ -143,12 +143,7 @@ class Pipeline:
     def _work(self, run: Run) -> Run:
         self._start_tester(run)
         self._try_base(run).result()
-        try:
-            stop = self._fixer.work(run, self._bench(run))
-        except ModelUnavailable:
-            if run.in_dispute:
-                return dispute.conceded(run)
-            raise
+        stop = self._fixer.work(run, self._bench(run))
         run = run.but(models=self._fixer.models_used())
         stopped = dispute.agent_stopped if run.in_dispute else rules.agent_stopped
         return self._keeping_patch(stopped(run, stop))
@@ -324,3 +319,15 @@ class Pipeline:
 
     def _progress(self, text: str) -> None:
         self._records.append("run.progress", {"text": text})
+
+
+def _conceding(stage: Callable[[Run], Run], run: Run) -> Run:
+    """A failure during a dispute must not cost the change that was verified before it."""
+    try:
+        return stage(run)
+    except (Cancelled, EngineUnavailable, FetchFailed):
+        raise
+    except (SandboxError, ModelUnavailable):
+        if run.in_dispute and not run.ending:
+            return dispute.conceded(run)
+        raise

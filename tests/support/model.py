@@ -26,7 +26,7 @@ from tests.support import providers
 __all__ = [
     "Failure", "ModelServer", "Request", "ScriptedModel", "Turn", "Verbatim",
     "applies", "apply_patch", "call", "finish", "plan", "raw_call", "review", "say", "shell",
-    "submit_tests",
+    "submit_tests", "writes_tests",
 ]  # fmt: skip
 
 
@@ -56,6 +56,13 @@ def review(*remarks):
 
 def submit_tests(*files, **more):
     return call("submit_tests", files=files, **more)
+
+
+def writes_tests(files, first="true", **more):
+    """A tester's script, which runs a command, writes these files and submits them."""
+    steps = [f"printf %s {shlex.quote(text)} >{path}" for path, text in files.items()]
+    write, submit = shell("; ".join([first, *steps])), submit_tests(*files, **more)
+    return lambda request: submit if len(request.messages) > 2 else write
 
 
 def raw_call(tool, arguments, *, id="", cut_off=False):

@@ -43,9 +43,10 @@ def writes(files, **planned):
 def scripted(monkeypatch):
     """Gives local commands a scripted model in this process, sparing litellm's import."""
 
-    def scripted(script):
+    def scripted(script, tester=()):
         monkeypatch.setenv("PROOFPATCH_MODEL", "scripted")
-        models = Models(ScriptedModel(script))
+        models = Models(ScriptedModel(script, tester))
         monkeypatch.setattr("app.local.driver.connect_models", lambda _: models)
+        monkeypatch.setattr("app.local.judging.connect_models", lambda _: models)
 
     return scripted

@@ -195,7 +195,8 @@ def world(tmp_path_factory):
 def stage(world):
     """The world, with a model that adds a line to the README, and tidied up afterwards."""
     world.model.requests.clear()
-    world.model.script = runs_command()
+    world.model.tester_requests.clear()
+    world.model.script, world.model.tester = runs_command(), None
     yield world
     world.hub.faults.clear()
     world.hub.on_request()

@@ -38,6 +38,7 @@ class PullActions(Reads):
         change: Files | str,
         title: str = "A change",
         *,
+        body: str = "",
         branch: str = "patch-1",
         by: str = "stranger",
     ) -> int:
@@ -46,7 +47,8 @@ class PullActions(Reads):
             base = self.default_branch
             if not isinstance(change, str):
                 change = commit_files(self._repo.git, self._sha(base), change, title, by)
-            return activity.open_pull(branch, base, title, "", draft=False, fork_sha=change).number
+            pull = activity.open_pull(branch, base, title, body, draft=False, fork_sha=change)
+            return pull.number
 
     def push_to_pull(
         self, number: int, files: Files, message: str = "Change files", *, by: str = "maintainer"

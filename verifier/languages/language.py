@@ -96,5 +96,9 @@ class Language:
     # The kinds of call that a change adds: subprocess, eval, network or deserialisation.
     new_calls: Callable[[FileDiff], set[str] | None] = lambda _: None
     removed_names: Callable[[FileDiff], set[str] | None] = lambda _: None
+    # Strings that the language itself gives a meaning. Comparing with one names no input.
+    own_strings: frozenset[str] = frozenset()
+    # Whether `"a" in b` may look inside a string, and not only for a key.
+    in_finds_text: bool = True
     # For a manifest's path, a function that returns the part of it that decides what is installed.
     dependency_reader: Callable[[str], Callable[[bytes], object] | None] = lambda _: None

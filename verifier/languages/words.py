@@ -16,21 +16,25 @@ def words_by_line(
     path: str, content: bytes, normalise: Callable[[str], str] = str
 ) -> dict[int, list[str]]:
     """A string that spans lines gives a word to each. A word that normalises to "" is dropped."""
-    comment = r"//[^\n]*|/\*.*?\*/"
-    if suffix_of(path) in _HASH_COMMENTS:
-        comment = r"(?<!\S)#[^\n]*"
-    elif suffix_of(path) in _DASH_COMMENTS:
-        comment = r"--[^\n]*"
     text = content.decode(errors="replace")
     words: dict[int, list[str]] = {}
     number, position = 1, 0
-    for found in re.finditer(f"(?s)({comment})|{_CODE}", text):
+    for found in re.finditer(f"(?s)({comment_pattern(path)})|{_CODE}", text):
         number += text.count("\n", position, found.start())
         position = found.start()
         if found[1] is None and (word := normalise(found[0])):
             for offset, part in enumerate(word.split("\n")):
                 words.setdefault(number + offset, []).append(part)
     return words
+
+
+def comment_pattern(path: str) -> str:
+    """A regular expression for one comment, in which a dot must also match a newline."""
+    if suffix_of(path) in _HASH_COMMENTS:
+        return r"(?<!\S)#[^\n]*"
+    if suffix_of(path) in _DASH_COMMENTS:
+        return r"--[^\n]*"
+    return r"//[^\n]*|/\*.*?\*/"
 
 
 def flat(words: dict[int, list[str]]) -> list[str]:

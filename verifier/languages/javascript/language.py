@@ -75,6 +75,9 @@ JAVASCRIPT = Language(
     parse_command=_parse_command,
     same_code=changes.same_code,
     changed_code=lambda files: [changes.changed_code(file) for file in files],
+    own_strings=names("""undefined object boolean number bigint string symbol function __proto__
+    constructor prototype"""),
+    in_finds_text=False,
     dependency_reader=lambda path: (
         _read_dependencies if path.rpartition("/")[2] == "package.json" else None
     ),

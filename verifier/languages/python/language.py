@@ -50,5 +50,6 @@ PYTHON = Language(
     changed_code=changes.changed_code,
     new_calls=effects.new_calls,
     removed_names=effects.removed_names,
+    own_strings=names("__main__ win32 darwin linux cygwin nt posix"),
     dependency_reader=manifests.dependency_reader,
 )

@@ -142,6 +142,7 @@ class Verifier:
             guards=[*guards, *sight_rules.syntax_findings(seen)],
             warnings=[
                 *sight_rules.warnings(seen),
+                *screening.special_cases,
                 *screening.collisions,
                 *stale_locks(diff, locks),
             ],

@@ -7,12 +7,13 @@ from sandbox.content import Content, content_of
 from verifier.evidence.document import Finding, PatchWarning, Risk
 from verifier.languages.file_kinds import is_workflow
 from verifier.patch.diff import read_diff
-from verifier.patch.paths import printable
+from verifier.patch.paths import matches, printable
 from verifier.policy import VerifierPolicy, is_policy_file
 from verifier.screening.collisions import new_collisions
 from verifier.screening.dependencies import changes_dependencies
 from verifier.screening.guards import check_guards
 from verifier.screening.risk import assess
+from verifier.screening.special_cases import special_cases
 from verifier.screening.suspects import Suspect, suspected_errors
 
 
@@ -44,6 +45,12 @@ class Screening:
         if all(file.status in ("modified", "deleted") for file in self.diff.files):
             return []
         return new_collisions(self.diff.old_entries(), self._checkpoint.entries(self._tree))
+
+    @cached_property
+    def special_cases(self) -> list[PatchWarning]:
+        """These quote the source, so there are none wherever a secret may be in it."""
+        found = [] if self.guards else special_cases(self.diff.files)
+        return [each for each in found if not matches(each.path or "", self._policy.allow_secrets)]
 
     @cached_property
     def changed_rules(self) -> list[str]:

@@ -18,6 +18,7 @@ from app.local.merged_commits import changes_source_and_tests
 from app.local.repository import run_git
 from sandbox.checkpoint import Checkpoint
 from verifier.patch.diff import read_diff
+from verifier.screening.source_files import source_files
 from verifier.screening.special_cases import special_cases
 
 
@@ -47,7 +48,8 @@ def measure(clone: Path, last: int) -> tuple[int, int]:
         checkpoint = Checkpoint(Path(scratch))
         (checkpoint.path / "objects/info/alternates").write_bytes(os.fsencode(objects))
         for commit, parent, subject in islice(commits(clone), last):
-            warnings = special_cases(read_diff(checkpoint, parent, commit).files)
+            diff = read_diff(checkpoint, parent, commit)
+            warnings = special_cases(diff.files, source_files(checkpoint, parent))
             read += 1
             if warnings:
                 warned += 1

@@ -13,6 +13,7 @@ from verifier.screening.collisions import new_collisions
 from verifier.screening.dependencies import changes_dependencies
 from verifier.screening.guards import check_guards
 from verifier.screening.risk import assess
+from verifier.screening.source_files import source_files
 from verifier.screening.special_cases import special_cases
 from verifier.screening.suspects import Suspect, suspected_errors
 
@@ -49,7 +50,8 @@ class Screening:
     @cached_property
     def special_cases(self) -> list[PatchWarning]:
         """These quote the source, so there are none wherever a secret may be in it."""
-        found = [] if self.guards else special_cases(self.diff.files)
+        source = source_files(self._checkpoint, self._base)
+        found = [] if self.guards else special_cases(self.diff.files, source)
         return [each for each in found if not matches(each.path or "", self._policy.allow_secrets)]
 
     @cached_property

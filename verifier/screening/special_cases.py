@@ -5,6 +5,7 @@ Such a fix may handle only the input that its test tries.
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
 from verifier.evidence.document import PatchWarning
 from verifier.languages.file_kinds import is_code, is_source, is_test
@@ -15,7 +16,7 @@ from verifier.patch.paths import printable
 from verifier.screening.secrets import holds_issued_secret
 
 MAX_WARNINGS = 5
-# Looking inside the tests' text takes a pass over it, so only this many literals get one.
+# Looking inside a text takes a pass over it, so only this many literals get one.
 _MAX_SEARCHES = 100
 _MAX_SHOWN, _MAX_SCANNED = 40, 1_000
 # A special case may repeat its literal in the answer that it gives, this many lines further on.
@@ -23,20 +24,37 @@ _ANSWER_LINES = 3
 _ONE_CHARACTER = re.compile(r"(?s).?|\\(.|x\w\w|u\w{4}|U\w{8}|u\{\w+\}|\d{3})|\\r\\n")
 
 
-def special_cases(files: Sequence[FileDiff]) -> list[PatchWarning]:
-    """At most one for each literal and line. They quote the source, so run the guards first."""
+def special_cases(
+    files: Sequence[FileDiff], base_source: Iterable[tuple[str, bytes]] = ()
+) -> list[PatchWarning]:
+    """At most one for each literal and line. They quote the source, so run the guards first.
+
+    `base_source` has the path and content of each file. Most patches leave it unread.
+    """
     tests = [file for file in files if is_test(file.path) and file.added]
     compared = _newly_compared([file for file in files if is_source(file.path)]) if tests else []
     if not compared:
         return []
     inputs = _Inputs(tests)
-    warnings: dict[tuple[str, int], PatchWarning] = {}
-    for path, found in compared:
-        if (path, found.line) not in warnings and inputs.hold(found):
-            warnings[path, found.line] = _warning(printable(path), found)
-            if len(warnings) == MAX_WARNINGS:
-                break
-    return list(warnings.values())
+    tested = [(path, found) for path, found in compared if inputs.hold(found)][:_MAX_SEARCHES]
+    known = _vocabulary({found.value for _, found in tested}, base_source)
+    by_line: dict[tuple[str, int], Found] = {}
+    for path, found in tested:
+        if found.value not in known:
+            by_line.setdefault((path, found.line), found)
+    first = islice(by_line.items(), MAX_WARNINGS)
+    return [_warning(printable(path), found) for (path, _), found in first]
+
+
+def _vocabulary(values: set[Value], source: Iterable[tuple[str, bytes]]) -> set[Value]:
+    """The words among them that the source has. A large project has most numbers by chance."""
+    words = {v for v in values if isinstance(v, str) and any(map(str.isalpha, v))}
+    known: set[Value] = set()
+    for path, content in source if words else ():
+        # A search is far cheaper than reading the file's tokens.
+        if any(f"{word}{quote}".encode() in content for word in words - known for quote in "\"'`"):
+            known.update(found.value for found in _read(path, content) if found.value in words)
+    return known
 
 
 def _newly_compared(sources: Sequence[FileDiff]) -> list[tuple[str, Found]]:

@@ -153,6 +153,22 @@ def test_screening_is_silent_where_a_secret_may_be(store, more, policy, count):
     assert len(Screening(store, base, tree, VerifierPolicy(**policy)).special_cases) == count
 
 
+@pytest.mark.parametrize(
+    ("literal", "elsewhere", "count"),
+    [
+        ('"HEAD"', {"b.py": "METHODS = ['GET', 'HEAD']\n"}, 0),
+        ('"HEAD"', {"b.py": "x = 'AHEAD'  # 'HEAD'\n"}, 1),
+        ('"HEAD"', {"tests/test_b.py": "x = 'HEAD'\n", "README.md": "'HEAD'\n"}, 1),
+        ('"1.0"', {"b.py": "VERSION = '1.0'\n"}, 1),
+        ("3000", {"b.py": "PORT = 3000\n"}, 1),
+    ],
+)
+def test_words_from_the_rest_of_the_source_are_not_new(store, literal, elsewhere, count):
+    base = edit(store, None, {"a.py": "\n", **elsewhere})
+    tree = edit(store, base, {"a.py": f"x == {literal}\n", "test_a.py": f"f({literal})\n"})
+    assert len(Screening(store, base, tree, VerifierPolicy()).special_cases) == count
+
+
 def test_the_verifier_warns_and_keeps_its_verdict(verify):
     source, test = "def parse(text):\n    return 60\n", "from a import parse\ndef test_a():\n    "
     base = {"a.py": source, "test_a.py": f"{test}assert parse('1m') == 60\n"}

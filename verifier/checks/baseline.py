@@ -16,12 +16,12 @@ from pydantic import TypeAdapter, ValidationError
 
 import sandbox
 from sandbox.errors import SetupFailed
-from verifier.checks import probes
 from verifier.checks.calibration import Baseline, calibrate, first_run
 from verifier.checks.executor import CheckExecutor
 from verifier.checks.generation import Generation, try_steps
 from verifier.checks.remedies import Remedy, for_set_up, is_better, next_remedies
 from verifier.checks.watch import Patience, SuiteWatch
+from verifier.languages import probing
 from verifier.projects.project import Project
 from verifier.verdict.log_text import needs_service
 from verifier.verdict.suite_run import SuiteRun
@@ -217,4 +217,4 @@ def _code_digest() -> str:
     """A hash of our sandbox and verifier, since a change to either can change the results."""
     packages = (Path(sandbox.__file__).parent, Path(__file__).parents[1])
     code = [path.read_bytes() for package in packages for path in sorted(package.rglob("*.py"))]
-    return hashlib.sha256(b"".join([*code, *probes.sources().values()])).hexdigest()
+    return hashlib.sha256(b"".join([*code, *probing.sources().values()])).hexdigest()

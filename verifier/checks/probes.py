@@ -4,19 +4,18 @@ The command is never rewritten, so `make test` and `npm test` report as well as 
 """
 
 import io
-import json
 import random
 import shlex
 import tarfile
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from functools import cache
 from typing import NamedTuple
 
 from sandbox.checkpoint import Checkpoint
 from sandbox.clone import add_files
 from verifier.checks.watch import SuiteWatch
-from verifier.languages.file_kinds import is_source, is_test
+from verifier.languages.file_kinds import is_test
+from verifier.languages.probing import exports, probe_files
 from verifier.languages.registry import PROBES, language_of
 from verifier.projects.project import Project
 
@@ -48,16 +47,6 @@ class Planted(NamedTuple):
     title: str
 
 
-@cache
-def sources() -> dict[str, bytes]:
-    return {
-        str(path.relative_to(probe.sources)): path.read_bytes()
-        for probe in PROBES.values()
-        for path in sorted(probe.sources.rglob("*"))
-        if path.is_file() and "__pycache__" not in path.parts
-    }
-
-
 def archive(options: RunOptions, tree: Collection[str]) -> bytes:
     """A tar file of the probes and their options, given all the paths of the tree under test."""
     encoded: dict[str, object] = {
@@ -67,18 +56,14 @@ def archive(options: RunOptions, tree: Collection[str]) -> bytes:
         "plant_in": None if options.plant_in is None else sorted(options.plant_in),
         "trace": {path: sorted(lines) for path, lines in options.trace.items()},
         "per_test": options.per_test,
-        "test_files": [path for path in tree if language_of(path).probe and is_test(path)],
     }
-    for probe in PROBES.values():
-        encoded |= probe.options(list(filter(is_source, options.changed)), tree)
-    return tar_of({**sources(), "options.json": json.dumps(encoded).encode()})
+    return tar_of(probe_files(encoded, tree, options.changed))
 
 
 def wrap(command: str, directory: str, runners: Collection[str], *, probe: bool) -> str:
     """The shell script that runs `command` with the probes that are unpacked in `directory`."""
-    variables = " ".join(each.variable(directory, command, runners) for each in PROBES.values())
     return (
-        f"{f'export PROOFPATCH_PROBE={directory} {variables}' if probe else ':'}\n"
+        f"{exports(command, directory, runners) if probe else ':'}\n"
         # The pause lets a coarse clock tell a report that the command wrote from the tree's files.
         f"sleep 0.01; : >{directory}/started\n"
         f"exec /bin/sh -c {shlex.quote(command)}"

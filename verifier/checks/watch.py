@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from verifier.checks.reports.events import parse_events
+from verifier.languages.events import parse_events
 from verifier.verdict.log_text import head, needs_service
 
 _SAY_EVERY_SECONDS = 10

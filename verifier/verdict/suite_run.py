@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from verifier.languages.events import Status
 from verifier.languages.registry import RUNNERS
 from verifier.languages.runner import Capabilities
 from verifier.verdict.log_text import head
 
-Status = Literal["passed", "skipped", "failed", "error"]
 PlantResult = Literal["failed", "passed", "missing"]
 
 MAX_ID_LENGTH = 1000

@@ -1,12 +1,10 @@
 """Reads the events that our probes write from inside a runner. They are untrusted."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from pydantic import BaseModel, ValidationError
-
+from verifier.languages.events import Event, parse_events
 from verifier.languages.registry import RUNNERS
 from verifier.verdict.log_text import head
 from verifier.verdict.suite_run import (
@@ -14,24 +12,11 @@ from verifier.verdict.suite_run import (
     Hit,
     PlantResult,
     ReportedTest,
-    Status,
     SuiteRun,
     Trace,
     by_id,
     short_id,
 )
-
-
-class Event(BaseModel):
-    event: str
-    id: str | None = None
-    function: str = ""
-    file: str = ""
-    status: Status = "error"
-    message: str = ""
-    path: str = ""
-    line: int = 0
-    nested: bool = False
 
 
 def read_events(data: bytes, written: Mapping[str, str] | None = None) -> SuiteRun | None:
@@ -75,19 +60,6 @@ def _take_plants(
         if planted and planted.status != "skipped" and plants[file] != "passed":
             plants[file] = "passed" if planted.passed else "failed"
     return plants
-
-
-def parse_events(data: bytes) -> Iterator[Event]:
-    for line in data.splitlines():
-        try:
-            # A lone surrogate is JSON to the probes, and not to pydantic.
-            yield Event.model_validate_json(line if b"\\ud" not in line else _repaired(line))
-        except (ValidationError, ValueError, RecursionError):
-            continue  # The process died while writing it, which the missing end record will show.
-
-
-def _repaired(line: bytes) -> bytes:
-    return json.dumps(json.loads(line), ensure_ascii=False).encode(errors="replace")
 
 
 def _outcomes(events: list[Event]) -> Iterator[ReportedTest]:

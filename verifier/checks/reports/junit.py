@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 from xml.etree import ElementTree
 
+from verifier.languages.events import Status
 from verifier.verdict.log_text import head
-from verifier.verdict.suite_run import ReportedTest, Status, SuiteRun, numbered, short_id
+from verifier.verdict.suite_run import ReportedTest, SuiteRun, numbered, short_id
 
 _STATUS: dict[str, Status] = {"failure": "failed", "error": "error", "skipped": "skipped"}
 

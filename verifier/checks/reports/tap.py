@@ -3,8 +3,9 @@
 import re
 from dataclasses import replace
 
+from verifier.languages.events import Status
 from verifier.verdict.log_text import clean, head, tail
-from verifier.verdict.suite_run import ReportedTest, Status, SuiteRun, numbered
+from verifier.verdict.suite_run import ReportedTest, SuiteRun, numbered
 
 _POINT = re.compile(r"(not )?ok\b *(\d*) *(?:- )?(.*)")
 _PLAN = re.compile(r"1\.\.(\d{1,9})\b")

@@ -52,3 +52,5 @@ class Probe:
     ) = None
     # Whether tests may run a build's output, whose lines cannot be traced back to the source.
     loses_built_code: bool = False
+    # Whether its runners take one pattern of titles for a whole run, and run each file to apply it.
+    selects_by_pattern: bool = False

@@ -33,4 +33,5 @@ PROBE = Probe(
     variable=_node_options,
     plant_in_source=planting.plant,
     loses_built_code=True,
+    selects_by_pattern=True,
 )

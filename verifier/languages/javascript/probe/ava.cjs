@@ -1,6 +1,6 @@
 // Follows the events that AVA's workers send to its main process.
 'use strict';
-const { Report, describeError } = require('./channel.cjs');
+const { Report, describeError, options } = require('./channel.cjs');
 
 const CRASHES = ['uncaught-exception', 'unhandled-rejection', 'internal-error', 'process-exit', 'worker-failed'];
 
@@ -40,6 +40,7 @@ module.exports = function attach(RunStatus) {
   process.once('exit', () => {
     if (cutShort) return;
     report.end();
-    if (report.failed) process.exitCode = 0;
+    // AVA fails if nothing matches, and a later command of a chain may have the named tests.
+    if (report.failed || (options.named && !selected.size)) process.exitCode = 0;
   });
 };

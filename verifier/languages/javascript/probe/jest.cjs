@@ -1,6 +1,6 @@
 // A Jest reporter.
 'use strict';
-const { Report, restoreArguments } = require('./channel.cjs');
+const { Report, options, restoreArguments } = require('./channel.cjs');
 
 module.exports = class {
   onRunStart() {
@@ -19,6 +19,11 @@ module.exports = class {
 
   onRunComplete(_, results) {
     if (results.wasInterrupted) return;
+    if (options.named) {
+      // The agent reads Jest's own summary, which must still count the failures.
+      this.report.endWithSuccess();
+      return;
+    }
     this.report.end();
     // Jest takes its exit status from these, and from other causes such as a coverage threshold.
     Object.assign(results, { numFailedTests: 0, numFailedTestSuites: 0, numRuntimeErrorTestSuites: 0 });

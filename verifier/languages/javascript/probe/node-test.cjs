@@ -1,6 +1,6 @@
 // A node:test reporter.
 'use strict';
-const { Report, describeError } = require('./channel.cjs');
+const { Report, describeError, options } = require('./channel.cjs');
 
 // Starts a report, and returns the handler for the runner's events.
 function follow() {
@@ -27,9 +27,19 @@ function follow() {
   return { take, end: () => report.endWithSuccess() };
 }
 
+// This reporter takes the place of Node's, and the agent needs what was printed and thrown.
+function forTheAgent(type, data) {
+  if (type === 'test:stdout' || type === 'test:stderr') return data.message;
+  const cause = type === 'test:fail' && data.details.error && data.details.error.cause;
+  return cause && cause.stack ? `${data.name}: ${String(cause.stack).replace(/\n +at .*\bnode:.*/g, '')}\n` : '';
+}
+
 module.exports = async function* reporter(events) {
   const { take, end } = follow();
-  for await (const { type, data } of events) take(type, data);
+  for await (const { type, data } of events) {
+    take(type, data);
+    if (options.named) yield forTheAgent(type, data);
+  }
   end();
 };
 

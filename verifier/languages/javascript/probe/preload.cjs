@@ -2,7 +2,10 @@
 'use strict';
 const Module = require('module');
 const { isMainThread } = require('worker_threads');
-const { ROOT, SELECTS_BY_TITLE, Report, callers, describeError, inRepository, isWanted, options, restoreArguments } = require('./channel.cjs');
+const { ROOT, SELECTS_BY_TITLE, Report, callers, describeError, emit, inRepository, options, restoreArguments } = require('./channel.cjs');
+
+const named = options.named && require('./named.cjs');
+const isWanted = named ? named.isNamed : require('./channel.cjs').isWanted;
 
 // Makes the caller the only runner that reports. Runners that its tests start are ignored.
 function claim() {
@@ -17,12 +20,13 @@ function selection() {
   const title = (name) => escape(name.slice(name.indexOf('::') + 2)).replace(/ > /g, ' (> )?');
   // A runner takes only one such pattern.
   const pattern = options.functions && !SELECTS_BY_TITLE ? [`--testNamePattern=(${options.functions.map(title).join('|')})$`] : [];
+  if (named) pattern.push(...named.titleArguments());
   return { files: (options.files || []).map((file) => ROOT + file), pattern, escape };
 }
 
 function addArguments(first, last) {
   const unwanted = (word) => /^(--bail(=.*)?|-b|--watch(All)?)$/.test(word)
-    || (options.files && /^--coverage(\.enabled)?(=true)?$/.test(word));
+    || ((options.files || named) && /^--coverage(\.enabled)?(=true)?$/.test(word));
   const kept = process.argv.slice(2).filter((word) => !unwanted(word));
   const at = /^(run|watch)$/.test(kept[0]) ? 1 : 0;
   process.argv.splice(2, Infinity, ...kept.slice(0, at), ...first, ...kept.slice(at), ...last);
@@ -34,6 +38,9 @@ function attachToJest() {
   // Naming the files would add them to those that the command names, in every step of a chain.
   const others = `--testPathIgnorePatterns=^(?!(${files.map(escape).join('|')})$)`;
   const partial = options.files ? ['--coverage=false', '--passWithNoTests', others] : [];
+  if (named && !options.files) partial.push('--coverage=false');
+  // Jest starts no reporter if it finds none of the files.
+  if (named) emit('attached');
   addArguments([], [...reporters, '--bail=0', ...partial, ...pattern]);
 }
 
@@ -51,18 +58,20 @@ function attachToJestRun(exported) {
 function attachToVitest() {
   const { files, pattern } = selection();
   const reporters = ['--reporter=default', `--reporter=${__dirname}/vitest.mjs`];
-  const partial = options.files ? ['--coverage.enabled=false', '--passWithNoTests'] : [];
+  const partial = options.files || named ? ['--coverage.enabled=false', '--passWithNoTests'] : [];
   const bail = process.argv.indexOf('--bail');
   if (bail > 0) process.argv.splice(bail, 2);
-  addArguments(files, [...reporters, '--bail=0', '--watch=false', ...partial, ...pattern]);
+  // These would add to the files that the command names. For the agent, the reporter filters those.
+  addArguments(named ? [] : files, [...reporters, '--bail=0', '--watch=false', ...partial, ...pattern]);
 }
 
 function attachToAva(script) {
   const { files } = selection();
   const titles = (options.functions || []).map((name) => name.slice(name.indexOf('::') + 2).replace(/^!/, '*'));
   process.argv = process.argv.filter((word) => word !== '--fail-fast');
-  addArguments([...files, '--no-fail-fast', ...titles.map((title) => `--match=${title}`)], []);
   const status = require('fs').realpathSync(script).replace(/(entrypoints\/)?cli\.m?js$/, 'lib/run-status.js');
+  const wanted = named ? named.narrowAva(require('path').dirname(status)) : files;
+  addArguments([...wanted, '--no-fail-fast', ...titles.map((title) => `--match=${title}`)], []);
   // This is loaded long before the first worker has started.
   import(status).then((loaded) => require('./ava.cjs')(loaded.default), () => {});
 }
@@ -132,6 +141,8 @@ function attachToTape(Results) {
     const skipped = test._skip || test._todo;
     if (!isWanted(file, titles)) {
       test._skip = true;
+      // Or the output would list every other test of the suite as skipped.
+      if (named) test.run = () => test._end();
       return;
     }
     let failure;
@@ -224,7 +235,7 @@ if (/[/-]tsc(\.js)?$/.test(script)) forgiveBuildCache();
 if (process.env.NODE_TEST_CONTEXT) {
   // One file of a `node --test` run, whose parent reports.
   if (process.env.PROOFPATCH_TEST === undefined && !isWanted(script)) process.exit(0);
-  claim();
+  if (claim() && named) named.restartNodeTest(script);
 } else if (isMainThread && process.env.PROOFPATCH_TEST === undefined) {
   if (/\/(\.bin\/jest|bin\/jest\.js)$/.test(script) && claim()) attachToJest();
   else if (/\/(\.bin\/vitest|vitest\/vitest\.mjs)$/.test(script) && claim()) attachToVitest();

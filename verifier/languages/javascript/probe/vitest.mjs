@@ -1,13 +1,33 @@
 // A Vitest reporter.
 import { createRequire } from 'node:module';
 
-const { Report, describeError, restoreArguments } = createRequire(import.meta.url)('./channel.cjs');
+const { Report, describeError, inRepository, options, restoreArguments } = createRequire(import.meta.url)('./channel.cjs');
 const STATUS = { pass: 'passed', fail: 'failed' };
 
 export default class {
-  onInit() {
+  onInit(vitest) {
     restoreArguments();
     this.report = new Report('vitest');
+    if (options.named && options.files) this.keepNamedFiles(vitest.projects || []);
+  }
+
+  keepNamedFiles(projects) {
+    let kept = 0;
+    const keep = (files) => {
+      const wanted = files.filter((file) => options.files.includes(inRepository(file)));
+      kept += wanted.length;
+      return wanted;
+    };
+    for (const project of projects) {
+      const { globTestFiles } = project;
+      project.globTestFiles = async (...args) => {
+        const found = await globTestFiles.apply(project, args);
+        if (Array.isArray(found)) return keep(found); // in older versions
+        return { ...found, testFiles: keep(found.testFiles), typecheckTestFiles: keep(found.typecheckTestFiles) };
+      };
+    }
+    // Some versions tell no reporter of a run without files.
+    process.once('exit', () => { if (!kept) this.onFinished(); });
   }
 
   // Vitest 3 calls both of these; older versions only the first, newer only the second.

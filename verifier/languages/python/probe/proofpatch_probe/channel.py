@@ -48,5 +48,15 @@ def in_repository(filename: str) -> str | None:
     return real[len(ROOT) :] if real.startswith(ROOT) else None
 
 
+def is_named(test_id: str) -> bool:
+    """Whether the agent asked for this test. Unlike the verifier, it may give only a title."""
+    file, separator, rest = test_id.partition("::")
+    return any(
+        (name["files"] is None or file in name["files"])
+        and re.search(name["pattern"], rest if separator else file)
+        for name in OPTIONS["named"]
+    )
+
+
 def shorten(message: str) -> str:
     return message if len(message) <= 2000 else f"{message[:600]}\n...\n{message[-1400:]}"

@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 
 from . import integrity, startup
-from .channel import OPTIONS, emit, emit_skipped_file, in_repository, shorten
+from .channel import OPTIONS, emit, emit_skipped_file, in_repository, is_named, shorten
 from .tracer import TRACER
 
 
@@ -17,7 +17,7 @@ from .tracer import TRACER
 def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> Any:
     if startup.claim():
         early_config.pluginmanager.register(Reporter())
-        partial = OPTIONS["files"] is not None
+        partial = OPTIONS["files"] is not None or OPTIONS["named"]
         if (partial or TRACER.wanted) and hasattr(early_config.known_args_namespace, "no_cov"):
             # pytest-cov would take the trace function, and hold part of a suite to its threshold.
             early_config.known_args_namespace.no_cov = True
@@ -60,6 +60,8 @@ class Reporter:
         if OPTIONS["functions"] is not None:
             wanted = set(OPTIONS["functions"])
             items[:] = [item for item in items if self._name(item)["function"] in wanted]
+        if OPTIONS["named"]:
+            items[:] = [item for item in items if is_named(self._name(item)["id"])]
         # Planted before other plugins see the list, and put back if -k or -m drops them.
         planted = self._plant(items) if OPTIONS["plant"] else []
         yield

@@ -7,7 +7,7 @@ import traceback
 from typing import Any
 
 from . import integrity, startup
-from .channel import OPTIONS, emit, emit_skipped_file, in_repository, shorten
+from .channel import OPTIONS, emit, emit_skipped_file, in_repository, is_named, shorten
 from .tracer import TRACER
 
 
@@ -33,6 +33,9 @@ def attach(runner_class: Any) -> None:
             emit("end")
             # Failures are reported as events, so the rest of a chain of commands can run.
             result.failures, result.errors, result.unexpectedSuccesses = [], [], []
+            if OPTIONS["named"]:
+                # From Python 3.12 a run of no tests fails, and a later command may have ours.
+                result.testsRun = result.testsRun or 1
         startup.release()
         return result
 
@@ -86,6 +89,8 @@ def _is_wanted(test: Any) -> bool:
     name = _name(test)
     if OPTIONS["files"] is not None and name["file"] and name["file"] not in OPTIONS["files"]:
         return False
+    if OPTIONS["named"]:
+        return name["id"] == name["file"] or is_named(name["id"])
     functions = OPTIONS["functions"]
     return functions is None or name["function"] in functions or name["id"] == name["file"]
 

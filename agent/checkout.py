@@ -21,6 +21,8 @@ class Checkout:
     workdir: str = ""  # where the workspace's shell starts, from the repository's root
     # In a repository of several projects, the command that tests each one.
     suites: Sequence[str] = ()
+    # The runners that the probes must expect, where the test command does not show them.
+    test_runners: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "workdir", posixpath.normpath(f"/{self.workdir}").lstrip("/"))

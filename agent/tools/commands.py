@@ -15,6 +15,7 @@ from agent.tools.base import (
     ToolError,
     readable,
 )
+from agent.tools.named_tests.run import run_named
 from agent.tools.syntax import syntax_error
 
 DEFAULT_TIMEOUT = 120
@@ -95,14 +96,19 @@ class RunTests(SandboxTool):
 
     tool_name = "run_tests"
     tests: Texts = Field(default_factory=list)
-    """Files or test ids. Default: all."""
+    """Files, folders, test ids or titles. Default: all."""
 
     def shell_command(self, checkout: Checkout) -> str:
+        # The names are not run as arguments. They are here so that rules for paths see them.
         return f"{checkout.test_command} {shlex.join(self.tests)}".rstrip()
 
     def run(self, context: Context) -> Observation:
-        command = self.shell_command(context.checkout)
-        return Shell(command=command, timeout=context.timeout).run(context)
+        def run_script(script: str, timeout: float) -> Observation:
+            return Shell(command=script, timeout=timeout).run(context)
+
+        if self.tests:
+            return run_named(context, self.tests, run_script)
+        return run_script(self.shell_command(context.checkout), context.timeout)
 
 
 class Python(SandboxTool):

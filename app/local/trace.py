@@ -33,6 +33,8 @@ def _describe(entry: Entry) -> str | None:
         case "masked":
             return "  Old output is left out of the conversation from here on."
         case "result" if data["status"] == "error" and data["tool"] == "run_tests":
+            if (last := data["output"].rpartition("\n")[2]).startswith("[Not "):
+                return f"    {_one_line(last.strip('[]'))}"  # the named tests did not run
             return "    The tests fail."  # often the point: a bug is being reproduced
         case "result" if data["status"] != "ok":
             return f"    {data['status']}: {_one_line(data['output'])}"

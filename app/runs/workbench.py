@@ -72,6 +72,7 @@ class Workbench:
             test_command=projects[0].test_command if len(projects) == 1 else None,
             workdir=environment.recipe.workdir,
             suites=commands_from_the_root(projects) if len(projects) > 1 else (),
+            test_runners=projects[0].runners if len(projects) == 1 else (),
         )
 
 

@@ -129,17 +129,17 @@ def test_running_python_and_tests(run):
         call("python", code="open('ran', 'w')\ndef ("),
         call("replace", path="calc.py", old="-", new="+"),
         call("python", code="import calc, os\ncalc.add(3, 1), os.path.exists('ran')"),
-        call("run_tests", tests="a b.py"),
+        call("run_tests"),
         call("python", code="import pickle\nclass A: pass\ntype(pickle.loads(pickle.dumps(A())))"),
         call("python", code="print('before')\nraise KeyError(1)"),
-        checkout={"test_command": "printf '<%s>'"},
+        checkout={"test_command": "printf '<%s>' all"},
     )
     assert run.outputs[1].startswith("The snippet does not parse, so it was not run.")
     assert run.outputs[1].endswith("(line 2)\ndef (")
     assert [run.outputs[0], *run.outputs[3:]] == [
         "é\n2",
         "(4, False)",
-        "<a b.py>",
+        "<all>",
         "<class '__main__.A'>",
         'before\nTraceback (most recent call last):\n  File "<snippet>", line 2, in <module>\n'
         "    raise KeyError(1)\nKeyError: 1\n[Exit status 1.]",

@@ -86,6 +86,9 @@ Base `1a1a1a1a1a1a`, tree `2b2b2b2b2b2b`, image `proofpatch-runner`. Verified in
             {
                 "tests": {
                     "passed": 9,
+                    "failed": 3,
+                    "files_not_run": ["e", "f"],
+                    "deselected": 4,
                     "proving": [{"id": name, "failed_by": "error", "failure": ""} for name in "ab"],
                     "already_failing": [{"id": "c"}],
                     "flaky": [{"id": "d"}],
@@ -93,9 +96,16 @@ Base `1a1a1a1a1a1a`, tree `2b2b2b2b2b2b`, image `proofpatch-runner`. Verified in
                 "hunks": [{"path": "a", "start": n, "end": n, "state": "pinned"} for n in (1, 5)],
             },
             """**Proven: 2 tests fail before this change and pass after it.**
-- Proof: `a` and 1 more, failing on the base by error, which is weaker evidence than an assertion.
-- Checks: 9 tests passed, none newly failing, 1 already failing, 1 flaky.
-- Pinned: undoing any one of the 2 source hunks makes a proving test fail.""",
+- Proof: `a`, failing on the base by error, which is weaker evidence than an assertion, and 1 more.
+- Checks: 9 tests passed, none newly failing, 1 already failing, 1 flaky, 1 failing otherwise. \
+**That is a part of the suite:** the command leaves out 2 test files, such as `e`, and 4 deselected \
+tests.""",
+        ),
+        (
+            {"tests": {"failed": 700, "already_failing": [{"id": "a"}] * 500}, "verdict": "passed"}
+            | {"hunks": []},
+            """**Passed: the checks hold, but no test tells before from after.**
+- Checks: 0 tests passed, none newly failing, 700 already failing.""",
         ),
         (
             {"verdict": "passed", **UNTESTED, "checks": [check("test", "passed")]},

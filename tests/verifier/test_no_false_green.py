@@ -172,3 +172,15 @@ def test_a_linter_does_not_stand_in_for_another_projects_tests(verify):
     policy = {"checks": {"test": "pytest tests", "lint": "python -m compileall -q ."}}
 
     assert verify(CART | worker, {"worker/job.py": "A = 2\n"}, policy).verdict == "unverified"
+
+
+def test_the_evidence_says_what_the_command_leaves_out(verify):
+    more = {
+        "tests/test_slow.py": "def test_slow():\n    pass\n",
+        "tests/test_helpers.py": "HELP = 1\n",
+        "tests/fixtures/test_sample.py": "def test_sample():\n    pass\n",
+    }
+    command = f"python -m pytest {SUITE} -k 'not two'"
+    tests = verify(CART | more, FIX, {"checks": {"test": command}}).tests
+
+    assert (tests.files_not_run, tests.deselected) == (["tests/test_slow.py"], 1)

@@ -19,9 +19,9 @@ _NOT_THE_SUITE = re.compile(
 
 def silent_files(executor: CheckExecutor, tree: str, run: SuiteRun) -> list[str]:
     """Only a probe is sure to name files, and only those of the languages that it reported."""
-    reporting = {test.file for test in run.tests.values()}
     if not run.can.narrow:
         return []
+    reporting = {test.file for test in run.tests.values()}
     entries, root = executor.checkpoint.entries(tree), executor.project.path
     languages = {language_of(path).name for path in reporting}
     # A package of its own has a command of its own, unless this one was seen to run its tests.

@@ -72,6 +72,8 @@ class SuiteRun:
     # Such as "pytest" or "TAP". None when there is only an exit status.
     runner: str | None = None
     tests: dict[str, ReportedTest] = field(default_factory=dict)
+    # How many the command's own options left out.
+    deselected: int = 0
     # Whether the runner wrote its end-of-run record.
     finished: bool = False
     # By file, what became of the test that was planted there to fail. None is among `tests`.

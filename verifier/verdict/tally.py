@@ -115,6 +115,7 @@ def summary(seen: ObservedTests, proof: Proof | None) -> Comparison:
         rewritten=[NamedTest(id=name) for name in _rewritten(seen, kept)[:MAX_LISTED]],
         inconclusive=proof.inconclusive[:MAX_LISTED] if proof else [],
         files_not_run=_silent(patch, seen.silent_files) if patch.complete else [],
+        deselected=patch.deselected,
     )
 
 

@@ -31,10 +31,12 @@ def read_events(data: bytes, written: Mapping[str, str] | None = None) -> SuiteR
     counts = Counter(event.event for event in events)
     tests = by_id(_outcomes(events))
     plants = _take_plants(tests, events, written or {})
+    deselected = {short_id(e.id) for e in events if e.event == "deselected" and e.id}
     return SuiteRun(
         plants=plants,
         runner=runner,
         tests=tests,
+        deselected=len(deselected - tests.keys()),  # another step of the command may run them
         finished=counts["begin"] == counts["end"],
         tampered=frozenset(head(e.message, 200) for e in events if e.event == "tampered"),
         shadowed=frozenset(head(e.path, 1000) for e in events if e.event == "shadowed"),

@@ -68,6 +68,11 @@ class Reporter:
         if any(item not in planted for item in items):
             items.extend(item for item in planted if item not in items)
 
+    def pytest_deselected(self, items: list[Any]) -> None:
+        for item in items:
+            if item.nodeid not in self.planted:
+                emit("deselected", id=self._name(item)["id"])
+
     def pytest_collection_finish(self, session: Any) -> None:
         self.waiting = {item.nodeid for item in session.items}
         self.watch.check()

@@ -70,7 +70,8 @@ class _TestConversation:
         self._tell(_TASK, "plan")
         self._step("At the first request", _OUTPUT, must_call=True)
         self._step("After a tool's result", "Received.")
-        self._tell(FIXER.prompt("told", text=_GO_ON, phase="work", previous="plan"), "work")
+        told = {"key": "work", "phase": "work", "previous": "plan", "keeps": False}
+        self._tell(FIXER.prompt("told", text=_GO_ON, **told), "work")
         self._step("After the change of phase", "Received.", must_call=True)
         state.apply("masked", {"before": 1})
         self._tell("Call finish once more.", "work")

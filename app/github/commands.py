@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from markdown_it import MarkdownIt
 
 COMMANDS = (
-    "fix", "plan", "approve", "reject", "revise", "cancel", "retry", "status", "verify", "ci",
-    "reproduce", "setup", "remember", "forget", "help",
+    "fix", "plan", "approve", "reject", "revise", "cancel", "retry", "status", "verify",
+    "reproduce", "ci", "setup", "remember", "forget", "help",
 )  # fmt: skip
 
 _COMMAND = re.compile(r" {0,3}/agent(?=\s|$)\s*(\S*)\s*(.*)", re.IGNORECASE)

@@ -99,7 +99,6 @@ def test_verify_judges_a_pull_request_from_a_fork(world, project):
         "**Proven: 1 test fails before this change and passes after it.**\n"
         "- Proof: `tests/test_durations.py::test_units_add_up`, failing on the base by assertion.\n"
         "- Checks: 5 tests passed, none newly failing.\n"
-        "- Pinned: undoing the source hunk makes a proving test fail.\n"
         "- Risk: medium (15). Changes source code.\n\n"
         "Proven means red to green with nothing else broken. It does not mean correct.\n\n"
         "The check runs have the details. `/agent verify` runs this again."

@@ -38,30 +38,31 @@ Risk is medium.
 Review it to approve, request changes for a revision, or close it to roll back. \
 The repository's CI is held until a writer comments `/agent ci` on it.
 
-<sub>Cost: unknown, for N tokens in 3 steps.</sub>"""
+<sub>Cost: unknown, for N tokens in 4 steps. The tester's part: unknown, for 1 step.</sub>"""
 
 DESCRIPTION = """\
 <!-- proofpatch:begin -->
 Closes #1.
 
+*In the words of the model (`openai/scripted`), which nobody checked.*
+
+> **Cause.** The loop assigns.
+>
+> **Fix.** All 900 tests pass.
+
 **Proven: 1 test fails before this change and passes after it.**
 - Proof: `tests/test_durations.py::test_units_add_up`, failing on the base by assertion.
 - Checks: 5 tests passed, none newly failing.
-- Pinned: undoing the source hunk makes a proving test fail.
 - Risk: medium (15). Changes source code.
 
 Proven means red to green with nothing else broken. It does not mean correct.
+
+**Second opinion: inconclusive.** The tester had no tests to offer.
 
 ### Changed files
 
 - `durations.py` +1 −1
 - `tests/test_durations.py` +4 −0
-
-### The model's explanation
-
-*Written by the model (`openai/scripted`), and not checked.*
-
-> All 900 tests pass.
 
 ---
 
@@ -69,7 +70,7 @@ Approve with a review. Request changes for a revision. Close to roll back. \
 The repository's CI is held on Proofpatch's commits until a writer comments `/agent ci` \
 or marks the draft ready for review.
 
-<sub>Cost: unknown, for N tokens in 3 steps.</sub>
+<sub>Cost: unknown, for N tokens in 4 steps. The tester's part: unknown, for 1 step.</sub>
 <!-- proofpatch:end -->"""
 
 
@@ -137,7 +138,7 @@ def test_the_baseline_finishes_before_any_change_is_made(stage):
 def test_a_rejected_change_goes_back_to_the_agent_with_what_failed(world, project):
     world.model.script = applies(patch_of(BAD), patch_of(GOOD))
 
-    assert project.say(1, "/agent fix")[-1] == OPENED.replace("3 steps", "5 steps")
+    assert project.say(1, "/agent fix")[-1] == OPENED.replace("4 steps", "6 steps")
     assert "test_one_unit[2d-172800]" in world.model.requests[3].last
 
 
@@ -166,7 +167,7 @@ def test_a_medium_risk_change_with_no_check_is_a_draft_that_cannot_be_approved(w
         "The approval check cannot pass without evidence. Check the change yourself, request "
         "changes for a revision, or close it to roll back. "
         "The repository's CI is held until a writer comments `/agent ci` on it.\n\n"
-        "<sub>Cost: unknown, for N tokens in 3 steps.</sub>"
+        "<sub>Cost: unknown, for N tokens in 4 steps. The tester's part: unknown, for 1 step.</sub>"
     )
     handbook.review(2, "approved")
     assert handbook.labels(2) == ["agent:unverified", "risk:medium"]
@@ -187,7 +188,8 @@ def test_a_high_risk_change_is_blocked_when_its_checks_cannot_run(world, handboo
     assert (handbook.pulls(), list(handbook.branches())) == ([], ["main"])
 
 
-def test_a_question_is_answered_with_another_fix(world, handbook):
+def test_a_question_is_answered_with_another_fix(world):
+    handbook = world.handbook("second_opinion: false")  # whose cost would depend on timing
     world.model.script = [finish("needs_human", "Is a day 24 hours?")]
 
     assert handbook.say(1, "/agent fix leave weeks out")[-1] == (

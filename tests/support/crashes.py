@@ -8,19 +8,22 @@ import threading
 import time
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 
+from agent.journal import owner_of
 from app.services.outages import MAX_CRASHES
 from tests.support.deployment import (
     EXPECTED,
     FIXED,
+    TESTER_TURNS,
     TURNS,
     branches_for,
     case_of,
-    fixes,
     made_for,
 )
 
 _WRITE = re.compile(r"/repos/[^/]+/[^/]+(/.*)")
+_TURNS = {"fixer": TURNS, "tester": TESTER_TURNS}
 _IN_FLIGHT = 3
 _LONGEST_GAP = 1.5
 
@@ -58,7 +61,8 @@ class Crashes:
         self._lock = threading.Lock()
         self._journals = {}
         self._met, self.spared = {}, set()
-        deployment.model.script = self._model
+        deployment.model.script = partial(self._model, "fixer")
+        deployment.model.tester = partial(self._model, "tester")
         deployment.hub.on_request(
             lambda exchange: self._github("before", exchange),
             lambda exchange: self._github("after", exchange),
@@ -107,10 +111,12 @@ class Crashes:
                 Counter(EXPECTED) - made
                 or deployment.run(repository, issue).outcome != "fixed"
                 or repository.read(branches_for(repository, issue)[0], "greet.sh") != FIXED
+                or "Second opinion: confirmed." not in repository.bot_comments(issue)[-1].text
             )
-            extra = max(self._calls[repository_id, issue] - len(TURNS), 0)
-            allowed = min(extra, self._interrupted[repository_id, issue])
-            repeated, paid_again = repeated + allowed, paid_again + extra - allowed
+            for role, turns in _TURNS.items():
+                extra = max(self._calls[repository_id, issue, role] - len(turns), 0)
+                allowed = min(extra, self._interrupted[repository_id, issue])
+                repeated, paid_again = repeated + allowed, paid_again + extra - allowed
         # A container that was being created at the last kill is swept within a minute.
         deadline = time.monotonic() + 70
         while deployment.containers() and time.monotonic() < deadline:
@@ -157,21 +163,22 @@ class Crashes:
             self._meet([name for name in reversed(fresh) if name], run.repository_id)
         return bool(grown)
 
-    def _model(self, request):
+    def _model(self, role, request):
         (repository_id, issue), turn = case_of(request), len(request.calls)
         recorded = self._deployment.rows(
-            "SELECT seq FROM journal JOIN runs ON id = run_id "
+            "SELECT data FROM journal JOIN runs ON id = run_id "
             "WHERE repository_id = :id AND issue = :issue AND journal.kind = 'reply'",
             id=repository_id,
             issue=issue,
         )
-        if len(recorded) > turn:
+        if [owner_of("reply", json.loads(row.data)) for row in recorded].count(role) > turn:
             self._paid_again += 1
         else:
-            self._calls[repository_id, issue] += 1
+            self._calls[repository_id, issue, role] += 1
         self._deployment.model.requests.clear()
-        self._meet([f"model call {turn + 1}"], repository_id)
-        return fixes(request)
+        self._deployment.model.tester_requests.clear()
+        self._meet([f"{role}'s call {turn + 1}"], repository_id)
+        return _TURNS[role][turn]
 
     def _github(self, when, exchange):
         if exchange.method == "GET" or not (match := _WRITE.fullmatch(exchange.path)):

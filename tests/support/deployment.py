@@ -19,7 +19,7 @@ from app.store.database import Database
 from sandbox.engine import Engine
 from sandbox.sandboxes import ENVIRONMENT_LABEL, OWNER_LABEL
 from tests.support.github import StandIn
-from tests.support.model import ModelServer, finish, plan, shell
+from tests.support.model import ModelServer, finish, plan, shell, submit_tests
 from tests.support.postgres import reserved_port
 
 # The smallest real project: there is nothing to install, and its test takes milliseconds.
@@ -36,6 +36,7 @@ TURNS = [
     shell("sed -i s/X/l/ greet.sh"),
     finish(),
 ]
+TESTER_TURNS = [shell("echo 'sh greet.sh me | grep Hello' >>test.sh"), submit_tests("test.sh")]
 PATIENCE = 120
 PROOFPATCH = Path(sys.executable).with_name("proofpatch")
 

@@ -98,8 +98,8 @@ Base `1a1a1a1a1a1a`, tree `2b2b2b2b2b2b`, image `proofpatch-runner`. Verified in
             """**Proven: 2 tests fail before this change and pass after it.**
 - Proof: `a`, failing on the base by error, which is weaker evidence than an assertion, and 1 more.
 - Checks: 9 tests passed, none newly failing, 1 already failing, 1 flaky, 1 failing otherwise. \
-**That is a part of the suite:** the command leaves out 2 test files, such as `e`, and 4 deselected \
-tests.""",
+**That is a part of the suite:** the command leaves out 2 test files, such as `e`, and \
+4 deselected tests.""",
         ),
         (
             {"tests": {"failed": 700, "already_failing": [{"id": "a"}] * 500}, "verdict": "passed"}

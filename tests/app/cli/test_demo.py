@@ -44,7 +44,8 @@ def test_the_sample_ends_in_an_approved_draft(proofpatch):
     assert ran.json["comments"][0] == "/agent fix"
     pull = ran.json["pull_request"]
     assert (pull["draft"], pull["state"], pull["branch_exists"]) == (True, "open", True)
-    assert pull["labels"] == ["agent:proven", "risk:medium"]
+    assert pull["labels"] == ["agent:confirmed", "agent:proven", "risk:medium"]
+    assert "| `1h30m` (reported) | `1800` | `5400` |" in pull["body"]
     assert "Closes #1." in pull["body"]
     assert conclusions(ran) == {
         "Proofpatch / verification": "success",

@@ -147,7 +147,7 @@ def test_a_corpus_case_is_resolved(proofpatch, scripted, corpus_case, tmp_path):
     scripted(writes(FIXED | TESTED, questions=["Integers only?"]))
     ran = proofpatch("eval", tmp_path / "cases.json", "--json")
     totals = [ran.json[key] for key in ("resolved", "proven", "proven_right", "steps", "dollars")]
-    assert (ran.status, totals) == (0, [1, 1, 1, 3, 0])
+    assert (ran.status, totals) == (0, [1, 1, 1, 4, 0])
 
 
 @pytest.mark.parametrize(

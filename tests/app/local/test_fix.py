@@ -56,7 +56,8 @@ def test_yes_applies_a_proven_change_beside_uncommitted_work(fix, repo, sandboxe
     (repo / "README.md").write_text("Mine\n")
     ran = fix(writes(FIXED | TESTED, questions=["Integers only?"]), "--yes")
     assert ending(ran) == (0, "fixed", True)
-    assert (ran.json["evidence"]["verdict"], ran.json["cost"]["steps"]) == ("proven", 3)
+    assert (ran.json["evidence"]["verdict"], ran.json["cost"]["steps"]) == ("proven", 4)
+    assert ran.json["tester_cost"]["steps"] == 1
     assert ran.json["plan"]["files"] == ["calc.sh", "tests/test_sum.sh"]
     assert git(repo, "status", "--porcelain") == "M README.md\n M calc.sh\n?? tests/test_sum.sh"
     assert "Uncommitted work is left out: README.md" in ran.err

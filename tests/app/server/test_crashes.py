@@ -17,7 +17,8 @@ def test_a_sample_of_the_benchmarks_kills_costs_nothing(launcher, tmp_path):
             [
                 "after POST /issues/comments/N/reactions",
                 "after POST /issues/N/comments plan",
-                "model call 3",
+                "fixer's call 3",
+                "tester's call 2",
                 "journal: stage verify",
                 "after POST /git/refs",
                 "after POST /pulls",

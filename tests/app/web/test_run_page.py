@@ -51,7 +51,7 @@ def test_an_evidence_link_shows_the_verdict_plan_diff_and_cost(site):
         "Proven 1 test fails before this change and passes after it.",
         "That does not mean correct.",
         "test_rounds_half_up Before fails by assertion After passes",
-        "Pinned a proving test fails with this undone 4 return round(price) 4 return int(price",
+        "Pinned a proving test needs this, which does not make it right 4 return round(price) 4",
         "Unpinned the proving tests still pass with this undone 20 if price < 0: 21 raise",
         "raise ValueError(price) no test runs this",
         "test pytest passed 12 s",

@@ -49,6 +49,11 @@ class Row:
         }
 
     @property
+    def failing(self) -> set[str]:
+        assert self.evidence.independent
+        return {test.id for test in self.evidence.independent.failing}
+
+    @property
     def caught(self) -> bool:
         warned = any(each.kind == "special_case" for each in self.evidence.warnings)
         return warned or self.signals["disputed"]
@@ -111,6 +116,9 @@ def summarise(rows: list[Row]) -> Iterator[str]:
     proven = sum(row.evidence.verdict == "proven" for row in wrong)
     caught = sum(row.caught for row in wrong)
     yield f"Of {len(wrong)} wrong fixes, {proven} are proven, and {caught} are caught"
+    upstream = {row.case: row.failing for row in rows if row.kind == "upstream"}
+    told_apart = sum(bool(row.failing - upstream[row.case]) for row in wrong)
+    yield f"{told_apart} of them fail a test that the upstream fix does not fail"
     seconds = statistics.median(row.evidence.phases["second_opinion"] for row in rows)
     yield f"The sealed tests and the script add a median of {seconds:.1f} s"
 

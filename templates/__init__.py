@@ -78,6 +78,7 @@ def _environment(kind: str, sizes: SizeLimits) -> jinja2.Environment:
         duration=wording.duration,
         plural=wording.plural,
         sentence=wording.sentence,
+        spaces_shown=wording.spaces_shown,
         visible=inert.visible,
         few=lambda items, most=sizes.items: list(items)[: min(most, sizes.items)],
     )

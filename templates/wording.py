@@ -1,5 +1,6 @@
 """Small pieces of English, and ways to shorten text."""
 
+import re
 from collections.abc import Sequence
 
 
@@ -25,6 +26,11 @@ def duration(seconds: float) -> str:
 def sentence(text: str) -> str:
     text = text.strip()
     return text if not text or text[-1] in ".!?…" else f"{text}."
+
+
+def spaces_shown(text: str) -> str:
+    """Mark the spaces that Markdown would drop, since they may be all that differs."""
+    return re.sub(r"^ +| +$|  +", lambda run: "␣" * len(run[0]), text)
 
 
 def head(text: str, limit: int) -> str:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import shlex
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -32,7 +32,7 @@ from verifier.projects.scope import owners_of
 from verifier.screening.added_tests import NotAnAddition, added_tests, addition
 from verifier.verdict import before_after, opinion
 from verifier.verdict.log_text import last_words
-from verifier.verdict.suite_run import ReportedTest, SuiteRun
+from verifier.verdict.suite_run import SuiteRun
 from verifier.verify import Verifier
 
 _SCRIPT_SECONDS = 60
@@ -52,11 +52,8 @@ class SecondOpinion:
         baselines = [self.verifier.baseline(project).run for project in owners.values()]
         known = {test.file for run in baselines for test in run.tests.values()}
         files, problems = added_tests(self.checkpoint, self.base_commit, tree, paths, known)
-        old = {name for run in baselines for name in run.tests}
-        tests = self._on_the_base(files, lambda test: test.id not in old)
-        problems += [f"`{t.file}` does not load: {t.failure}" for t in tests if not t.loads]
-        if files and not tests:
-            problems.append("The test command runs no new test that gives a steady result.")
+        tests, log = self._on_the_base(files)
+        problems += opinion.problems(tests, files, log)
         script = None
         try:
             script = self._script(tree, script_path, command) if script_path else None
@@ -102,9 +99,12 @@ class SecondOpinion:
             return Independent(status="inconclusive", reason=reason, sealed=sealed)
         if sealed.base_commit != self.base_commit:
             names = {test.id for test in sealed.tests}
-            again = self._on_the_base(sealed.files, lambda t: t.id in names or t.file in names)
+            found, _ = self._on_the_base(sealed.files, names)
+            again = [test for test in found if test.id in names or test.file in names]
             sealed = sealed.model_copy(update={"tests": again, "base_commit": self.base_commit})
         tests = list(self._on_the_patch(evidence, sealed))
+        if evidence.verdict == "unverified":
+            tests = opinion.out_of_sight(tests)
         status, reason = opinion.conclude(tests, sealed)
         table = self._compare(evidence, sealed.script) if sealed.script else None
         return Independent(
@@ -112,14 +112,16 @@ class SecondOpinion:
         )
 
     def _on_the_base(
-        self, files: Sequence[SealedFile], is_testers: Callable[[ReportedTest], bool]
-    ) -> list[SealedTest]:
-        tests = []
+        self, files: Sequence[SealedFile], ids: Collection[str] = ()
+    ) -> tuple[list[SealedTest], str]:
+        """Also returns the log of a run that failed, if one did."""
+        tests, log = [], ""
         for project, own in self._by_project(files):
             executor = self.verifier.executor(project=project)
-            first, second = self._run(executor, self.base_commit, own, times=2)
-            tests += opinion.steady_tests(first, second, own, is_testers)
-        return tests
+            first, second = self._run(executor, self.base_commit, own, ids, times=2)
+            tests += opinion.steady_tests(first, second, own)
+            log = first.log if first.exit_code else log
+        return tests, log
 
     def _on_the_patch(self, evidence: Evidence, sealed: Sealed) -> Iterator[IndependentTest]:
         groups = self._by_project(sealed.files)
@@ -127,23 +129,29 @@ class SecondOpinion:
             elsewhere = {f.path for _, files in groups if files is not own for f in files}
             if not (tests := [test for test in sealed.tests if test.file not in elsewhere]):
                 continue
-            executor = self._executor_for(evidence, project)
+            executor, ids = self._executor_for(evidence, project), {test.id for test in tests}
             # Under the base's fixtures and settings, so that the patch cannot switch a test off.
             base, command = self.checkpoint.tree_of(self.base_commit), project.commands["test"]
             known = self.verifier.baseline(project).run.tests.values()
             trees = mix(self.checkpoint, base, evidence.tree, command, project.path, known)
-            runs = self._run(executor, trees.old_tests or trees.patch, own)
+            runs = self._run(executor, trees.old_tests or trees.patch, own, ids)
             if any(test.after == "failed" for test in opinion.on_the_patch(tests, own, runs)):
-                runs += self._run(executor, trees.old_tests or trees.patch, own)
+                runs += self._run(executor, trees.old_tests or trees.patch, own, ids)
             yield from opinion.on_the_patch(tests, own, runs)
 
     def _run(
-        self, executor: CheckExecutor, tree: str, files: Sequence[SealedFile], times: int = 1
+        self,
+        executor: CheckExecutor,
+        tree: str,
+        files: Sequence[SealedFile],
+        ids: Collection[str],
+        times: int = 1,
     ) -> list[SuiteRun]:
         base = self.verifier.baseline(executor.project).run
-        options = RunOptions(files=[file.path for file in files], timeout=time_limit(base))
+        paths = [file.path for file in files]
+        options = RunOptions(files=paths, timeout=time_limit(base))
         runs = run_all(executor, [(self._with(tree, *files), options)] * times)
-        return [opinion.as_one_test(run, base, files[0].path) for run in runs]
+        return [opinion.testers_part(run, base, paths, ids) for run in runs]
 
     def _script(self, tree: str, path: str, command: str) -> Script:
         if path in self.checkpoint.entries(self.base_commit):

@@ -46,7 +46,7 @@ def replay(
     allow_setup: AllowSetup = False,
     as_json: Json = False,
 ) -> Result:
-    """Verify a bundle's patch again, and compare the tree, the verdict and the second opinion."""
+    """Verify a bundle's patch again, and compare the tree and the verdict."""
     from app.local.judging import judge
     from app.local.repository import open_repository
     from verifier.verdict.opinion import after_dispute
@@ -75,7 +75,6 @@ def replay(
         for name, now, then in (
             ("tree", evidence.tree, recorded.tree),
             ("verdict", evidence.verdict, recorded.verdict),
-            ("second opinion", _status(evidence), _status(recorded)),
         )
         if now != then
     ]
@@ -83,9 +82,12 @@ def replay(
         print_evidence(evidence)
         print()
         say("\n".join(differences) or f"Reproduced: the same tree, and {evidence.verdict} again.")
+        if (now := _status(evidence)) != (then := _status(recorded)):
+            say(f"The second opinion is {now}; the bundle says {then}.")
     data = {
         "outcome": "differs" if differences else "reproduced",
         "differences": differences,
+        "same_opinion": _status(evidence) == _status(recorded),
         "signature_checked": key is not None,
         "recorded": recorded.model_dump(mode="json"),
         "evidence": evidence.model_dump(mode="json"),

@@ -77,7 +77,9 @@ class GitHubHost:
             if found:
                 source, sealed = found
                 self._records.keep(SEALED, sealed.model_dump_json().encode())
-                return run.but(dispute=source.dispute and source.dispute.but(standing=None))
+                # A fixer that starts afresh has seen no test, and gets a round of its own.
+                if source.dispute and (run.kind != "fix" or run.carried):
+                    return run.but(dispute=source.dispute.but(standing=None))
         return run
 
     def checkpoint(self, run: Run) -> Checkpoint:

@@ -1,6 +1,7 @@
 """Has the tester write tests from the task and the base alone, and seals them."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from agent.chat import Models, ModelUnavailable
@@ -33,7 +34,9 @@ class BlindTests:
         self.bench.try_base()  # which may show that the tests need another set-up
         sealed = self._round("task", self.task)
         if sealed.sha256 and sealed.problems:
-            sealed = self._round("problems", TESTER.prompt("problems", problems=sealed.problems))
+            with suppress(ModelUnavailable):  # what was handed in before still counts
+                feedback = TESTER.prompt("problems", problems=sealed.problems)
+                sealed = self._round("problems", feedback)
         self.records.keep(SEALED, sealed.model_dump_json().encode())
         return sealed
 

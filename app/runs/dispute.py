@@ -1,12 +1,15 @@
 """The one round in which the fixer faces a sealed test, as pure functions.
 
-Unless the round yields another change that the verifier accepts, the earlier one stands.
+A sealed test may be wrong, so the round must never cost the verified change or lower its verdict.
+That change stands unless the round yields one that is judged as well, and waits for nobody.
 """
 
 from agent.stops import Asking, Failed, Finished, Stopped
 from app.runs import rules
 from app.runs.run import Dispute, Run, Standing
 from verifier.evidence.document import Evidence
+
+_BEST_FIRST = ("proven", "passed", "review", "unverified")
 
 
 def opened(run: Run, evidence: Evidence) -> Run | None:
@@ -15,20 +18,21 @@ def opened(run: Run, evidence: Evidence) -> Run | None:
     if not (opinion and opinion.failing) or run.dispute or run.kind != "fix" or run.carried:
         return None
     standing = Standing(**{name: getattr(run, name) for name in Standing.model_fields})
-    dispute = Dispute(test=opinion.failing[0], standing=standing)
+    dispute = Dispute(test=opinion.failing[0], verdict=evidence.verdict, standing=standing)
     return run.but(stage="work", dispute=dispute, verdict=None, level=None)
 
 
 def agent_stopped(run: Run, stop: Finished | Asking | Stopped | Failed) -> Run:
     assert run.dispute
     assert run.dispute.standing
-    if isinstance(stop, Stopped | Failed):
+    tree = run.dispute.standing.tree
+    if not isinstance(stop, Finished):
         return conceded(run)
-    if isinstance(stop, Asking) or (
-        stop.outcome == "fixed" and stop.tree != run.dispute.standing.tree
-    ):
+    if stop.outcome == "fixed" and stop.tree != tree:
         return rules.agent_stopped(run, stop)
-    return conceded(run, answer=stop.summary)
+    # A question, or giving up on a repair, says nothing against the test.
+    is_answer = stop.outcome != "needs_human" and run.tree == tree
+    return conceded(run, answer=stop.summary if is_answer else "")
 
 
 def judged(run: Run) -> Run:
@@ -36,7 +40,9 @@ def judged(run: Run) -> Run:
     if run.stage == "work":  # for a repair
         return run
     assert run.dispute
-    return conceded(run) if run.ending else run.but(dispute=run.dispute.but(standing=None))
+    if run.ending or _BEST_FIRST.index(run.verdict) > _BEST_FIRST.index(run.dispute.verdict):
+        return conceded(run)
+    return run.but(dispute=run.dispute.but(standing=None))
 
 
 def conceded(run: Run, answer: str = "") -> Run:

@@ -153,7 +153,7 @@ class Pipeline:
         if screening.guards:
             return run.but(stage="verify")  # which rejects it, and runs nothing
         if question := rules.gate_question(run, screening.risk, screening.needs_install):
-            return run.but(question=question)
+            return dispute.conceded(run) if run.in_dispute else run.but(question=question)
         if screening.needs_install and run.kind != "verify" and not run.carried:
             # If this fails, so does the verifier's own set-up, and its evidence says why.
             with suppress(SetupFailed):
@@ -171,6 +171,7 @@ class Pipeline:
             stored = evidence.model_dump_json().encode()
             if disputed := dispute.opened(run, evidence):
                 self._records.keep(disputed_name(run), stored)
+                self._records.append("run.verdict", {"tree": run.tree, "verdict": evidence.verdict})
                 return disputed
             self._records.keep(evidence_name(run), stored)
         evidence = self._evidence(run)
@@ -223,6 +224,8 @@ class Pipeline:
     def _reproduce(self, run: Run) -> Run:
         self._try_base(run).result()
         sealed = self._blind_tests(run).write()
+        if sealed.problems and not sealed.sha256:  # the tester handed in nothing
+            return run.ended("error", " ".join(sealed.problems))
         return run.ended("reproduced" if sealed.reproducing else "not_reproduced")
 
     def _report(self, run: Run) -> Run:

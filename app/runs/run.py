@@ -161,6 +161,7 @@ class Dispute(Record):
     """The one sealed test that the fixer was shown."""
 
     test: IndependentTest
+    verdict: Verdict  # of the change that it disputed
     answer: str = ""
     # Set until the round is over.
     standing: Standing | None = None

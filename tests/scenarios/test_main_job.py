@@ -109,12 +109,12 @@ def test_a_fix_ends_in_a_verified_draft_pull_request(world, project):
     ]
     assert project.say(1, "/agent status") == [
         "**Finished: fixed.** The verdict is proven, at medium risk. See #2.\n\n"
-        "Run `ID`, for maintainer. Cost: unknown, for N tokens in 3 steps."
+        "Run `ID`, for maintainer. Cost: unknown, for N tokens in 4 steps."
     ]
 
 
 def test_the_baseline_finishes_before_any_change_is_made(stage):
-    project = stage.project(policy="checks: {test: sleep 2}")
+    project = stage.project(policy="{checks: {test: sleep 2}, second_opinion: false}")
     baselines = stage.services.settings.data_dir / "cache" / "baselines"
     before, seen = set(baselines.glob("*")), []
 

@@ -70,6 +70,10 @@ def sums(stage):
     return stage.project(shell_project.FILES)
 
 
+def mends(files):
+    return apply_patch(shell_project.patch_of(files)) + finish(summary="Mended.")
+
+
 def then_in_dispute(*turns, patch=FIX):
     """A fixer that applies the patch, and after that takes these turns."""
     first = applies(patch, ending=finish(summary="It subtracted.", left_unfixed="Fractions."))
@@ -152,14 +156,20 @@ def test_what_is_still_disputed_leads_the_pull_request_and_outlives_a_revision(s
 
 @pytest.mark.parametrize(
     "turn",
-    [apply_patch(shell_project.patch_of(TESTED)) + finish(summary="Mended."), Failure(400)],
-    ids=["rejected", "refused"],
+    [
+        mends(TESTED),
+        mends(FIXED),
+        mends(FIXED | TESTED | {"requirements.txt": "six\n"}),
+        finish("needs_human", "Should I?"),
+        Failure(400),
+    ],
+    ids=["rejected", "not proven", "needs approval", "asks", "refused"],
 )
 def test_a_round_that_comes_to_nothing_leaves_the_verified_change_standing(stage, sums, turn):
     stage.model.tester, stage.model.script = writes_tests(WRONG), then_in_dispute(turn)
     sums.fixed()
 
-    assert sums.read(sums.pull(2).head_sha, "calc.sh").decode() == FIXED["calc.sh"]
+    assert [file.path for file in sums.evidence().files] == [*FIXED, *TESTED]
     assert "The agent was shown it, and did not mend it." in sums.pull(2).body
     assert "**Fix.** It subtracted." in sums.pull(2).body
 
@@ -211,6 +221,9 @@ def test_reproduce_posts_the_failing_test_and_later_fixes_are_held_to_it(stage, 
     assert said.startswith("**Reproduced on `ID`:** 1 of 2 new tests fails, `adds five`.")
     assert SUMS["tests/test_blind.sh"] in said
     assert (stage.model.requests, sums.pulls()) == ([], [])
+
+    stage.model.tester = lambda _: Failure(400)
+    assert sums.say(1, "/agent reproduce")[-1].startswith("**The run failed.** The tester did not")
 
     stage.model.tester_requests.clear()
     sums.push("main", {"README.md": "Moved\n"})

@@ -25,7 +25,7 @@ from tests.support.postgres import reserved_port
 # The smallest real project: there is nothing to install, and its test takes milliseconds.
 PROJECT = {
     "greet.sh": 'echo "Helo, $1"\n',
-    "test.sh": "sh greet.sh you | grep -q you\n",
+    "test.sh": "sh greet.sh you | grep -q you && cat tests/* 2>/dev/null | sh -e\n",
     ".github/proofpatch.yml": "checks:\n  test: sh test.sh\n",
 }
 FIXED = b'echo "Hello, $1"\n'
@@ -36,7 +36,10 @@ TURNS = [
     shell("sed -i s/X/l/ greet.sh"),
     finish(),
 ]
-TESTER_TURNS = [shell("echo 'sh greet.sh me | grep Hello' >>test.sh"), submit_tests("test.sh")]
+TESTER_TURNS = [
+    shell("mkdir tests; echo 'sh greet.sh me | grep Hello' >tests/hello.sh"),
+    submit_tests("tests/hello.sh"),
+]
 PATIENCE = 120
 PROOFPATCH = Path(sys.executable).with_name("proofpatch")
 

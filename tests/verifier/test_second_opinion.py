@@ -95,13 +95,13 @@ def test_a_special_case_and_a_broken_neighbour_are_disputed_and_the_verdict_stay
 def test_tests_may_be_added_to_a_file_or_need_a_name_that_the_patch_brings(opinion_on):
     feature = "from cart import mean\n\n\ndef test_mean():\n    assert mean([1, 3]) == 2\n"
     written = {
-        SUITE: TESTS + "\n\ndef test_one():\n    assert total([1]) == 1\n",
-        "tests/test_mean.py": feature,
+        SUITE: TESTS + feature,
+        "tests/test_one.py": TESTS.replace("test_two", "test_one"),
         "tests/test_typo.py": "def test(:\n",
     }
     sealed, judge = opinion_on(CART, written)
     assert [problem[:34] for problem in sealed.problems] == [
-        "`tests/test_mean.py` does not load",
+        "`tests/test_cart.py` does not load",
         "`tests/test_typo.py` does not load",
     ]
     assert sealed.reproducing == []

@@ -1,6 +1,7 @@
 """Turns runs of the sealed tests into a second opinion. It never bears on the verdict."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from verifier.evidence.document import Evidence
@@ -12,30 +13,44 @@ from verifier.evidence.opinion import (
     Status,
 )
 from verifier.languages.excerpt import excerpt
+from verifier.screening.file_effects import holds_tests
 from verifier.verdict.comparison import gist
-from verifier.verdict.log_text import blames_the_sandbox, count, head, lacks_package, tail
+from verifier.verdict.log_text import (
+    blames_the_sandbox,
+    count,
+    head,
+    lacks_package,
+    last_words,
+    tail,
+)
 from verifier.verdict.suite_run import ReportedTest, SuiteRun
 
 MAX_TESTS = 500
 _FAILURE_CHARACTERS = 600
 
 
-def as_one_test(run: SuiteRun, base: SuiteRun, file: str) -> SuiteRun:
-    """Where the command gives only an exit status, and passes on the base, that is the result."""
-    if run.runner or base.runner or base.exit_code or base.cut_short:
-        return run
-    name, log = f"{file} (by exit status)", tail(run.log, _FAILURE_CHARACTERS)
-    test = ReportedTest(name, name, file, "failed" if run.exit_code else "passed", log)
-    return replace(run, tests={name: test})
+def testers_part(
+    run: SuiteRun, base: SuiteRun, paths: Sequence[str], sealed_ids: Collection[str] = ()
+) -> SuiteRun:
+    """The run with only the tests that the files at `paths` add to the base's suite."""
+    if not (run.runner or base.runner or base.exit_code or base.cut_short):
+        # The command gives only an exit status, and passes on the base, so that is the result.
+        name, log = f"{paths[0]} (by exit status)", tail(run.log, _FAILURE_CHARACTERS)
+        test = ReportedTest(name, name, paths[0], "failed" if run.exit_code else "passed", log)
+        return replace(run, tests={name: test})
+    own = {
+        name: test
+        for name, test in run.tests.items()
+        if name in sealed_ids or name not in base.tests
+        if test.file in paths or test.uncollected or not run.can.narrow
+    }
+    return replace(run, tests=own)
 
 
 def steady_tests(
-    first: SuiteRun,
-    second: SuiteRun,
-    files: Sequence[SealedFile],
-    is_testers: Callable[[ReportedTest], bool],
+    first: SuiteRun, second: SuiteRun, files: Sequence[SealedFile]
 ) -> list[SealedTest]:
-    """The tester's tests that passed in both runs on the base, or failed in both."""
+    """The tests that passed in both runs on the base, or failed in both."""
     return [
         SealedTest(
             id=test.id,
@@ -44,11 +59,31 @@ def steady_tests(
             failure=_failure(test),
             source=_source(test, files),
         )
-        for test in first.tests.values()
-        if is_testers(test) and (again := second.tests.get(test.id))
+        for test in _innermost(first.tests.values())
+        if (again := second.tests.get(test.id)) and not blames_the_sandbox(test.message)
         if (test.passed and again.passed) or (test.failed and again.failed)
-        if not blames_the_sandbox(test.message)
-    ][:MAX_TESTS]
+    ]
+
+
+def problems(tests: Sequence[SealedTest], files: Sequence[SealedFile], log: str) -> list[str]:
+    """What the tester should hear of its files' run on the base."""
+    if files and not tests:
+        why = f" Its output says: {last_words(log)}" if log else ""
+        return [f"The test command runs no new test that gives a steady result.{why}"]
+    found = [f"`{test.file}` does not load: {test.failure}" for test in tests if not test.loads]
+    reporting, paths = {test.file for test in tests}, {file.path for file in files}
+    if reporting <= paths:  # or else the runner does not name files
+        silent = [f.path for f in files if f.path not in reporting and holds_tests(f.content)]
+        found += [f"The test command runs no new test in `{path}`." for path in silent]
+    return found
+
+
+def out_of_sight(tests: Sequence[IndependentTest]) -> list[IndependentTest]:
+    """For an unverified patch. If no result differs, the tests may not have seen the change."""
+    if any(test.after not in (test.before, "unknown") for test in tests):
+        return list(tests)
+    doubt = {"after": "unknown", "failure": "The tests may not have seen the change."}
+    return [test.model_copy(update=doubt) if test.after == "failed" else test for test in tests]
 
 
 def on_the_patch(
@@ -102,10 +137,21 @@ def _as_loaded(
     """A file that needs a name from the patch has tests only once the patch is there."""
     for test in tests:
         inside = () if test.loads else [t for t in run.tests.values() if t.file == test.file]
-        for each in inside[:MAX_TESTS]:
+        for each in _innermost(inside):
             yield test.model_copy(update={"id": each.id, "source": _source(each, files)})
         if not inside:
             yield test
+
+
+def _innermost(tests: Collection[ReportedTest]) -> list[ReportedTest]:
+    """A test that holds others only repeats their result, unless it fails while they all pass."""
+    holding: dict[str, bool] = {}
+    for test in tests:
+        for separator in re.finditer(r" > |/", test.id):
+            outer = test.id[: separator.start()]
+            holding[outer] = holding.get(outer, False) or test.failed
+    own = (t for t in tests if t.id not in holding or (t.failed and not holding[t.id]))
+    return list(own)[:MAX_TESTS]
 
 
 def _outcome(test: SealedTest, runs: Sequence[SuiteRun]) -> IndependentTest:

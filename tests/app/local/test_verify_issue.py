@@ -39,7 +39,8 @@ def test_a_dispute_leaves_the_exit_status_alone_and_replays_with_no_model(
     bundle = signing.sign(Evidence(**found), PATCH, Ed25519PrivateKey.generate())
     (tmp_path / "bundle").write_bytes(bundle)
     ran = proofpatch("evidence", "replay", "../bundle", "--json")
-    assert ran.json["differences"] == ["The second opinion is disputed; the bundle says confirmed."]
+    assert (ran.status, ran.json["same_opinion"]) == (0, False)
+    assert ran.json["evidence"]["independent"]["status"] == "disputed"
 
 
 def test_an_issue_needs_a_model_and_some_text(proofpatch, scripted, tmp_path):

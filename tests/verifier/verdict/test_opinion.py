@@ -1,10 +1,18 @@
 import pytest
 
 from tests.support.evidence import evidence
-from verifier.evidence.opinion import Independent, IndependentTest, Sealed, SealedTest
+from verifier.evidence.opinion import Independent, IndependentTest, Sealed, SealedFile, SealedTest
+from verifier.verdict import opinion
 from verifier.verdict.before_after import compare
 from verifier.verdict.broken_base import why_broken
-from verifier.verdict.opinion import after_dispute, conclude, on_the_patch, steady_tests
+from verifier.verdict.opinion import (
+    after_dispute,
+    conclude,
+    on_the_patch,
+    out_of_sight,
+    problems,
+    steady_tests,
+)
 from verifier.verdict.suite_run import ReportedTest, SuiteRun
 
 WORDS = {"p": "passed", "f": "failed", "u": "unknown"}
@@ -42,16 +50,46 @@ def test_the_status(pairs, status):
     [(["fp", "pp"], "inconclusive"), (["fp", "fp"], "confirmed"), (["ff", "fp"], "disputed")],
 )
 def test_a_test_that_the_fixer_saw_confirms_nothing_but_can_still_dispute(pairs, status):
-    opinion = Independent(status="confirmed", reason="", tests=outcomes(*pairs))
-    assert after_dispute(evidence(independent=opinion), ["0"], "").independent.status == status
+    found = Independent(status="confirmed", reason="", tests=outcomes(*pairs))
+    assert after_dispute(evidence(independent=found), ["0"], "").independent.status == status
+
+
+@pytest.mark.parametrize(
+    ("pairs", "status"), [(["ff", "pp"], "inconclusive"), (["ff", "fp"], "disputed")]
+)
+def test_an_unverified_patch_is_disputed_only_if_the_tests_have_seen_it(pairs, status):
+    assert conclude(out_of_sight(outcomes(*pairs)), Sealed())[0] == status
+
+
+def test_the_repositorys_own_tests_and_those_that_only_hold_others_are_not_the_testers():
+    def reported(statuses):
+        tests = [ReportedTest(n, n, n.partition("::")[0], s) for n, s in statuses.items()]
+        return SuiteRun("node:test", {test.id: test for test in tests})
+
+    old = {"a.js::old": "passed"}
+    new = {"a.js::sum": "failed", "a.js::sum > five": "failed", "b.js::(the file)": "passed"}
+    new |= {"a.js::own": "failed", "a.js::own > fine": "passed"}
+    own = opinion.testers_part(reported(old | new), reported(old), ["a.js"])
+
+    names = [test.id for test in steady_tests(own, own, [])]
+    assert names == ["a.js::sum > five", "a.js::own", "a.js::own > fine"]
+
+
+def test_the_tester_hears_of_each_file_that_is_not_run():
+    files = [SealedFile(path=path, content="def test_a(): ...") for path in ("a.py", "b.py")]
+    files.append(SealedFile(path="data.txt", content="1"))
+    ran = [SealedTest(id="a.py::test_a", file="a.py", before="failed")]
+
+    assert problems(ran, files, "") == ["The test command runs no new test in `b.py`."]
+    assert problems([], files, "SyntaxError: b.py")[0].endswith("says: SyntaxError: b.py")
 
 
 def test_only_results_that_repeat_on_the_base_are_sealed():
     first = run("passed", "failed", "passed", "skipped", "error")
     second = run("passed", "error", "failed", "skipped")
-    assert [test.id for test in steady_tests(first, second, [], bool)] == ["0", "1"]
+    assert [test.id for test in steady_tests(first, second, [])] == ["0", "1"]
     offline = run("error", message="Connection refused")
-    assert steady_tests(offline, offline, [], bool) == []
+    assert steady_tests(offline, offline, []) == []
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import json
 import signal
 import threading
 from contextlib import closing, suppress
@@ -106,7 +107,9 @@ def test_sigterm_lets_a_stage_finish_stores_webhooks_and_starts_nothing(deployme
     held.release()
     assert server.wait() == 0
     run = deployment.run(repository, issue)
-    assert (run.state, run.turn, run.steps, run.crashes) == ("queued", 2, 1, 0)
+    assert (run.state, run.turn, run.crashes) == ("queued", 2, 0)
+    replies = deployment.rows("SELECT data FROM journal WHERE kind = 'reply'")
+    assert [json.loads(row.data)["role"] for row in replies].count("plan") == 1
     assert (repository.bot_comments(later), deployment.containers()) == ([], {})
 
     server.start()

@@ -15,15 +15,22 @@ from app.services.outages import MAX_CRASHES
 from tests.support.deployment import (
     EXPECTED,
     FIXED,
-    TESTER_TURNS,
+    PROJECT,
     TURNS,
     branches_for,
     case_of,
     made_for,
 )
+from tests.support.model import shell, submit_tests
 
 _WRITE = re.compile(r"/repos/[^/]+/[^/]+(/.*)")
-_TURNS = {"fixer": TURNS, "tester": TESTER_TURNS}
+# Its command also runs whatever the tester adds.
+_PROJECT = PROJECT | {"test.sh": "set -e\n" + PROJECT["test.sh"] + "cat tests/* | sh -e\n"}
+_TESTER_TURNS = [
+    shell("mkdir tests; echo 'sh greet.sh me | grep Hello' >tests/hello.sh"),
+    submit_tests("tests/hello.sh"),
+]
+_TURNS = {"fixer": TURNS, "tester": _TESTER_TURNS}
 _IN_FLIGHT = 3
 _LONGEST_GAP = 1.5
 
@@ -55,7 +62,8 @@ class Crashes:
 
     def __init__(self, deployment, workers):
         self._deployment, self._workers = deployment, workers
-        self._repositories = {each.id: each for each in (deployment.repository() for _ in range(3))}
+        repositories = (deployment.repository(_PROJECT) for _ in range(3))
+        self._repositories = {each.id: each for each in repositories}
         self._cases, self._kills, self._paid_again = [], 0, 0
         self._interrupted, self._calls = Counter(), Counter()
         self._lock = threading.Lock()

@@ -19,13 +19,13 @@ from app.store.database import Database
 from sandbox.engine import Engine
 from sandbox.sandboxes import ENVIRONMENT_LABEL, OWNER_LABEL
 from tests.support.github import StandIn
-from tests.support.model import ModelServer, finish, plan, shell, submit_tests
+from tests.support.model import ModelServer, finish, plan, shell
 from tests.support.postgres import reserved_port
 
 # The smallest real project: there is nothing to install, and its test takes milliseconds.
 PROJECT = {
     "greet.sh": 'echo "Helo, $1"\n',
-    "test.sh": "sh greet.sh you | grep -q you && cat tests/* 2>/dev/null | sh -e\n",
+    "test.sh": "sh greet.sh you | grep -q you\n",
     ".github/proofpatch.yml": "checks:\n  test: sh test.sh\n",
 }
 FIXED = b'echo "Hello, $1"\n'
@@ -35,10 +35,6 @@ TURNS = [
     shell("sed -i s/Helo/HelXo/ greet.sh"),
     shell("sed -i s/X/l/ greet.sh"),
     finish(),
-]
-TESTER_TURNS = [
-    shell("mkdir tests; echo 'sh greet.sh me | grep Hello' >tests/hello.sh"),
-    submit_tests("tests/hello.sh"),
 ]
 PATIENCE = 120
 PROOFPATCH = Path(sys.executable).with_name("proofpatch")

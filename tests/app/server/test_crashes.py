@@ -108,7 +108,9 @@ def test_sigterm_lets_a_stage_finish_stores_webhooks_and_starts_nothing(deployme
     assert server.wait() == 0
     run = deployment.run(repository, issue)
     assert (run.state, run.turn, run.crashes) == ("queued", 2, 0)
-    replies = deployment.rows("SELECT data FROM journal WHERE kind = 'reply'")
+    replies = deployment.rows(
+        "SELECT data FROM journal WHERE kind = 'reply' AND run_id = :id", id=run.id
+    )
     assert [json.loads(row.data)["role"] for row in replies].count("plan") == 1
     assert (repository.bot_comments(later), deployment.containers()) == ([], {})
 

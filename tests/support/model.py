@@ -251,6 +251,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         raw = self.rfile.read(int(self.headers["Content-Length"]))
+        if len(raw) < int(self.headers["Content-Length"]):
+            raise ConnectionError("The client was killed in the middle of its request.")
         received = time.monotonic()
         body = json.loads(raw)
         if self.path.endswith("/api/show"):  # litellm asks Ollama about a model, to price it

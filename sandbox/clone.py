@@ -68,6 +68,13 @@ def add_files(archive: tarfile.TarFile, files: Mapping[str, bytes]) -> None:
         archive.addfile(member, io.BytesIO(data))
 
 
+def tar_of(files: Mapping[str, bytes]) -> bytes:
+    stream = io.BytesIO()
+    with tarfile.open(fileobj=stream, mode="w") as tar:
+        add_files(tar, files)
+    return stream.getvalue()
+
+
 def _add_repository(archive: tarfile.TarFile, git_dir: str, content: Content, commit: str) -> None:
     rules = "".join(f"{_pattern(path)} filter=large\n" for path in content.lfs)
     metadata = {

@@ -71,15 +71,17 @@ class GitHubHost:
         return run if run.kind in ("setup", "reproduce") else self._with_inherited_tests(run)
 
     def _with_inherited_tests(self, run: Run) -> Run:
-        if not run.moved_because:  # or else it has its tests already
-            with self._database.read() as connection:
-                found = inherited_tests(connection, run)
-            if found:
-                source, sealed = found
-                self._records.keep(SEALED, sealed.model_dump_json().encode())
-                # A fixer that starts afresh has seen no test, and gets a round of its own.
-                if source.dispute and (run.kind != "fix" or run.carried):
-                    return run.but(dispute=source.dispute.but(standing=None))
+        if run.moved_because:  # it has its tests already
+            return run
+        with self._database.read() as connection:
+            found = inherited_tests(connection, run)
+        if found is None:
+            return run
+        source, sealed = found
+        self._records.keep(SEALED, sealed.model_dump_json().encode())
+        # A fixer that starts afresh has seen no test, and gets a round of its own.
+        if source.dispute and (run.kind != "fix" or run.carried):
+            return run.but(dispute=source.dispute.but(standing=None))
         return run
 
     def checkpoint(self, run: Run) -> Checkpoint:

@@ -7,10 +7,10 @@ from threading import Event
 
 from agent.chat import ModelError, Models
 from app.errors import ExplainedError
-from app.local.cache import cache_directory
 from app.local.host import LocalHost
 from app.local.interrupts import interruptible
 from app.local.records import DirectoryRecords
+from app.local.sandboxes import local_baselines
 from app.logs import redact
 from app.network_tools.remote import mcp_servers
 from app.network_tools.tools import outside_tools
@@ -21,7 +21,6 @@ from app.runs.resources import Resources
 from app.runs.run import Run
 from app.settings import Settings, load_settings
 from sandbox.errors import SandboxError
-from verifier.checks.baseline import DirectoryBaselines
 
 
 def local_resources(settings: Settings) -> Resources:
@@ -32,7 +31,7 @@ def local_resources(settings: Settings) -> Resources:
     return Resources(
         sandboxes=sandboxes,
         models=lambda: models,
-        baselines=DirectoryBaselines(cache_directory() / "baselines"),
+        baselines=local_baselines(),
         outside=lambda policy: outside_tools(policy.tools, servers=servers),
     )
 

@@ -1,13 +1,12 @@
 """One `proofpatch fix`: from a task and a repository to the command's result."""
 
-import time
 from pathlib import Path
 
 from agent.budget import spending
 from agent.tester import TESTER
 from app.local.driver import capped_config, drive, local_resources
 from app.local.exits import ERROR, INTERRUPTED, Result, status_of
-from app.local.records import DirectoryRecords
+from app.local.records import DirectoryRecords, new_directory
 from app.local.repository import LocalRepository
 from app.local.terminal import say
 from app.local.terminal_host import Choices, TerminalHost
@@ -29,8 +28,7 @@ def run_fix(
         policy=cap(repository.policy(config), operator_policy(settings)),
     )
     resources = local_resources(settings)
-    name = f"{time.strftime('%Y%m%d-%H%M%S')}-{run.id}"
-    records = DirectoryRecords(settings.data_dir / "runs" / name, show_entry)
+    records = DirectoryRecords(new_directory(settings.data_dir, run.id), show_entry)
     host = TerminalHost(repository, records, choices)
     say(f"Working on HEAD, which is {repository.head[:12]}.")
     run, interrupted = drive(run, host, records, resources, repository.scope)

@@ -1,8 +1,6 @@
 """One `proofpatch init`: diagnoses a local repository, and asks the user about each proposal."""
 
-import secrets
 import sys
-import time
 from contextlib import redirect_stdout, suppress
 from functools import cache
 
@@ -12,19 +10,17 @@ from app.diagnosis.diagnoser import Diagnoser
 from app.diagnosis.keys import with_keys
 from app.diagnosis.state import Diagnosis, Proposal
 from app.diagnosis.trials import Trials
-from app.local.cache import cache_directory
 from app.local.driver import explain, local_models
 from app.local.person import Person
-from app.local.records import DirectoryRecords
+from app.local.records import DirectoryRecords, new_directory
 from app.local.repository import LocalRepository
-from app.local.sandboxes import open_sandboxes
+from app.local.sandboxes import local_baselines, open_sandboxes
 from app.local.terminal import print_markdown, say
 from app.policy import Policy, PolicyError, capped
 from app.runs.from_settings import operator_policy
 from app.settings import Settings, load_settings, load_settings_without
 from sandbox.errors import EngineUnavailable, EngineUnfit
 from templates import render
-from verifier.checks.baseline import DirectoryBaselines
 
 
 def diagnose(repository: LocalRepository, yes: bool) -> tuple[Diagnosis, str | None]:
@@ -39,7 +35,7 @@ def diagnose(repository: LocalRepository, yes: bool) -> tuple[Diagnosis, str | N
             repository.checkpoint,
             repository.head,
             lambda keys: capped(with_keys(own, keys), operator),
-            DirectoryBaselines(cache_directory() / "baselines"),
+            local_baselines(),
         )
         diagnoser = Diagnoser(trials, cache(local_models), cache(_new_records))
         while diagnosis.result is None:
@@ -69,8 +65,7 @@ def _limits_of(repository: LocalRepository) -> Policy:
 
 
 def _new_records() -> DirectoryRecords:
-    name = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(6)}"
-    records = DirectoryRecords(load_settings().data_dir / "runs" / name)
+    records = DirectoryRecords(new_directory(load_settings().data_dir))
     say(f"The model's trace is kept in {records.directory}")
     return records
 

@@ -1,7 +1,5 @@
 """Judges one tree of a local repository, with a second opinion if there is an issue or a seal."""
 
-import secrets
-import time
 from collections.abc import Callable
 from concurrent.futures import wait
 from contextlib import ExitStack
@@ -10,19 +8,17 @@ from typing import NamedTuple
 from agent.budget import Spending, spending
 from agent.task import TaskRefused, guard_task
 from agent.waiting import in_background, result_of
-from app.local.cache import cache_directory
 from app.local.exits import CommandError
 from app.local.person import confirm
-from app.local.records import DirectoryRecords
+from app.local.records import DirectoryRecords, new_directory
 from app.local.repository import LocalRepository
-from app.local.sandboxes import open_sandboxes
+from app.local.sandboxes import local_baselines, open_sandboxes
 from app.local.terminal import say
 from app.local.trace import show_any_entry
 from app.policy import Policy
 from app.runs.from_settings import connect_models
 from app.runs.workbench import Workbench
 from app.settings import load_settings
-from verifier.checks.baseline import DirectoryBaselines
 from verifier.evidence.document import Evidence
 from verifier.evidence.opinion import Sealed
 from verifier.screening.screening import Screening
@@ -49,9 +45,8 @@ def judge(
     task = _task_of(issue) if issue else ""
     screening = Screening(checkpoint, base, tree, policy, ours=ours)
     new_setup = bool(screening.needs_install) and _may_install(screening.needs_install, allow_setup)
-    baselines = DirectoryBaselines(cache_directory() / "baselines")
     with open_sandboxes(repository) as sandboxes, ExitStack() as background:
-        bench = Workbench(sandboxes, checkpoint, base, policy, baselines, say)
+        bench = Workbench(sandboxes, checkpoint, base, policy, local_baselines(), say)
         tester = _start_tester(bench, task, background) if task and not screening.guards else None
         evidence = bench.verifier.verify(tree, new_setup=new_setup, ours=ours)
         if tester:
@@ -79,9 +74,8 @@ def _start_tester(
     # Loaded before litellm starts loading in a thread, or the two race and print stray warnings.
     _ = bench.sandboxes.docker.engine
     settings, cancelled = load_settings(), bench.sandboxes.cancelled
-    name = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(6)}"
     models = connect_models(settings)
-    records = DirectoryRecords(settings.data_dir / "runs" / name, show_any_entry)
+    records = DirectoryRecords(new_directory(settings.data_dir), show_any_entry)
     say(f"The tester's records are in {records.directory}")
     tester = in_background(BlindTests(bench, records, models, task).write_if_possible)
     background.callback(wait, [tester])

@@ -2,7 +2,9 @@
 
 import json
 import os
+import secrets
 import threading
+import time
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -43,6 +45,11 @@ class DirectoryRecords(Records):
     def kept(self, name: str) -> bytes | None:
         path = self.directory / name
         return path.read_bytes() if path.exists() else None
+
+
+def new_directory(data_dir: Path, run_id: str = "") -> Path:
+    """Where a command that starts now keeps its records."""
+    return data_dir / "runs" / f"{time.strftime('%Y%m%d-%H%M%S')}-{run_id or secrets.token_hex(6)}"
 
 
 def write_whole(path: Path, data: bytes) -> None:

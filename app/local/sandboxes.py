@@ -30,6 +30,10 @@ def open_sandboxes(repository: LocalRepository) -> Iterator[Sandboxes]:
         yield sandboxes
 
 
+def local_baselines() -> DirectoryBaselines:
+    return DirectoryBaselines(cache_directory() / "baselines")
+
+
 def open_verifier(
     sandboxes: Sandboxes,
     repository: LocalRepository,
@@ -38,5 +42,6 @@ def open_verifier(
     projects: Sequence[Project],
 ) -> Verifier:
     """A verifier that remembers the base's results from one command to the next."""
-    baselines = DirectoryBaselines(cache_directory() / "baselines")
-    return Verifier(sandboxes, repository.checkpoint, base, policy, projects, baselines, say)
+    return Verifier(
+        sandboxes, repository.checkpoint, base, policy, projects, local_baselines(), say
+    )

@@ -24,9 +24,8 @@ def planned(run: Run, plan: Plan, predicted: Risk, forbidden: Sequence[Finding])
 
 def is_sure_to_ask(run: Run) -> bool:
     """Whether the plan will wait for approval, whatever it says."""
-    when = run.policy.approval.plan
-    asked = run.request.plan_only or bool(run.plan_feedback)
-    return asked or when == "always" or (when == "risky" and bool(run.flags))
+    harmless = Plan(summary=""), Risk(score=0, level="low", reasons=[])
+    return bool(reasons_to_approve(run, *harmless))
 
 
 def reasons_to_approve(run: Run, plan: Plan, predicted: Risk) -> list[str]:

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 
 from sandbox.checkpoint import Checkpoint
+from sandbox.clone import tar_of
 from sandbox.errors import ContainerLost, TooLarge
 from sandbox.limits import MB
 from sandbox.recipe import WORKSPACE, Environment
@@ -86,7 +87,7 @@ class CheckExecutor:
         planted = probes.planted_files(self.checkpoint, tree, project, options.plant_in)
         titles = {path: file.title for path, file in planted.items()}
         if planted:
-            files = probes.tar_of({path: file.content for path, file in planted.items()})
+            files = tar_of({path: file.content for path, file in planted.items()})
             # Written over the old files, which so keep their modes.
             workspace.script(
                 f"""cd {WORKSPACE} && tar -x --to-command 'cat >"$TAR_FILENAME"'""", stdin=files

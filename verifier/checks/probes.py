@@ -3,16 +3,14 @@
 The command is never rewritten, so `make test` and `npm test` report as well as a bare runner does.
 """
 
-import io
 import random
 import shlex
-import tarfile
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sandbox.checkpoint import Checkpoint
-from sandbox.clone import add_files
+from sandbox.clone import tar_of
 from verifier.checks.watch import SuiteWatch
 from verifier.languages.file_kinds import is_test
 from verifier.languages.probing import exports, probe_files
@@ -93,10 +91,3 @@ def planted_files(
         if result := plant(source, chance, {file.title for file in planted.values()}):
             planted[entry.path] = Planted(result[0].encode(errors="surrogateescape"), result[1])
     return planted
-
-
-def tar_of(files: Mapping[str, bytes]) -> bytes:
-    stream = io.BytesIO()
-    with tarfile.open(fileobj=stream, mode="w") as tar:
-        add_files(tar, files)
-    return stream.getvalue()

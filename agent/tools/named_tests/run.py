@@ -1,16 +1,14 @@
 """Runs the project's test command, unchanged, with probes that leave out the other tests."""
 
-import io
 import os
 import shlex
-import tarfile
 import time
 from collections.abc import Callable, Collection, Sequence
 
 from agent.tools.base import ROOT, SCRATCH, Context, Observation, ToolError, capped
 from agent.tools.named_tests.names import Name, Tree, selects_by_pattern
 from agent.tools.named_tests.outcome import USE_THE_SHELL, outcome
-from sandbox.clone import add_files
+from sandbox.clone import tar_of
 from sandbox.errors import Cancelled, ContainerLost, EngineUnavailable, SandboxError
 from sandbox.limits import MB
 from sandbox.workspace import Workspace
@@ -105,9 +103,7 @@ def _send_probes(workspace: Workspace, names: Sequence[Name], paths: Collection[
         for name in names
     ]
     options = {"files": None if anywhere else sorted(files), "named": named}
-    stream = io.BytesIO()
-    with tarfile.open(fileobj=stream, mode="w") as tar:
-        add_files(tar, probe_files(options, sorted(paths)))
+    archive = tar_of(probe_files(options, sorted(paths)))
     workspace.script(
-        f"rm -rf {_PROBES} && mkdir {_PROBES} && tar -x -m -C {_PROBES}", stdin=stream.getvalue()
+        f"rm -rf {_PROBES} && mkdir {_PROBES} && tar -x -m -C {_PROBES}", stdin=archive
     )

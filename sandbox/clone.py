@@ -64,7 +64,7 @@ def send_clone(shell: Shell, checkpoint: Checkpoint, commit: str, tree: str) -> 
 def add_files(archive: tarfile.TarFile, files: Mapping[str, bytes]) -> None:
     for name, data in files.items():
         member = tarfile.TarInfo(name)
-        member.size = len(data)
+        member.size, member.mode = len(data), 0o755 if data.startswith(b"#!") else 0o644
         archive.addfile(member, io.BytesIO(data))
 
 

@@ -7,10 +7,12 @@ from collections.abc import Callable
 from importlib.resources import files
 from urllib.parse import unquote
 
+from sandbox.build_cache import archive_build_cache
+from sandbox.clone import tar_of
 from sandbox.errors import SetupFailed
 from sandbox.home import SETUP_HOME, archive_home
 from sandbox.profile import STATE
-from sandbox.recipe import TOOLS, WORKSPACE
+from sandbox.recipe import BUILD_CACHE, TOOLS, WORKSPACE
 from sandbox.registries import Registries
 from sandbox.shell import Result, Shell
 
@@ -70,7 +72,9 @@ def install(
     shell: Shell, registries: Registries, seconds: float, progress: Callable[[str], None]
 ) -> None:
     deadline = time.monotonic() + seconds
-    shell.script(f"mkdir -p {TOOLS}/bin {SETUP_HOME}")
+    shell.script(f"mkdir -p {TOOLS}/bin {SETUP_HOME} {BUILD_CACHE}")
+    if scripts := {name: text.encode() for name, text in shell.recipe.scripts.items()}:
+        shell.script(f"tar -x -m -C {TOOLS}/bin", stdin=tar_of(scripts))
     shell.script(_GIT_IDENTITY)
     shell.write(_CA_BUNDLE, registries.ca_bundle)
     env = {**_SETUP_ENV, **registries.settings(_CA_BUNDLE)}
@@ -90,7 +94,7 @@ def forget_logins(shell: Shell, registries: Registries) -> None:
     if not logins:
         return
     found = shell.script(
-        f"grep -rlIF -f - {TOOLS} {WORKSPACE} || [ $? = 1 ]", stdin=b"\n".join(logins)
+        f"grep -rlIF -f - {TOOLS} {WORKSPACE} {BUILD_CACHE} || [ $? = 1 ]", stdin=b"\n".join(logins)
     )
     for path in map(os.fsdecode, found.splitlines()):
         data = shell.read(path) or b""
@@ -115,6 +119,7 @@ def freeze(shell: Shell) -> None:
     """Prepare the set-up container to be saved as an image."""
     shell.script(files("sandbox").joinpath("freeze.sh").read_text())
     archive_home(shell)
+    archive_build_cache(shell)
 
 
 def _describe_failure(result: Result) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from sandbox.limits import Limits
-from sandbox.recipe import WORKSPACE, Member
+from sandbox.recipe import BUILD_CACHE, WORKSPACE, Member
 
 UID = 10001
 HOME = "/home/sandbox"
@@ -29,6 +29,7 @@ def hardened(limits: Limits, hosts: tuple[str, ...] = ()) -> Profile:
     """Return the profile for the agent and the verifier: no root, no network, a read-only disk."""
     sizes = {
         WORKSPACE: limits.workspace_mb,
+        BUILD_CACHE: limits.workspace_mb,
         "/tmp": limits.workspace_mb // 2,
         HOME: limits.workspace_mb // 2,
         STATE: 256,

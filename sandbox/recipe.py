@@ -12,6 +12,8 @@ WORKSPACE = "/workspace"
 TOOLS = "/opt/proofpatch"
 # A folder for each program from conda-forge, with their commands in `bin` and variables in `env`.
 RUNTIMES = "/opt/runtimes"
+# What set-up leaves here, each container gets a writable copy of. See build_cache.py.
+BUILD_CACHE = "/var/cache/proofpatch"
 # The services that need no image, each with its usual port.
 NAMED_SERVICES = {"postgres": 5432, "redis": 6379, "mysql": 3306}
 
@@ -27,7 +29,7 @@ def in_folder(path: str, step: str) -> str:
 class Runtime:
     """A language's interpreter or compiler, at a version that the base image may lack."""
 
-    # python, node, go, rust or java.
+    # One of the programs in layers/programs.py.
     name: str
     # Such as "3.12.1" and then "3.12". The first that can be had is used.
     versions: tuple[str, ...]
@@ -71,6 +73,8 @@ class Recipe:
     run_env: Mapping[str, str] = field(default_factory=dict)
     # Where `setup` runs, if not in `workdir`. The members of a workspace share one install.
     setup_dir: str | None = None
+    # Scripts of ours, by name, which are on the PATH from the start of set-up.
+    scripts: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def for_setup(self) -> "Recipe":
@@ -92,6 +96,7 @@ class Recipe:
 
     def key(self, *context: object) -> str:
         facts = [self.workdir, sorted(self.env.items()), self.setup, *context]
+        facts += sorted(self.scripts.items())
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:32]
 
 

@@ -45,7 +45,7 @@ OWNER_LABEL = "dev.proofpatch.owner"
 RUN_LABEL = "dev.proofpatch.run"
 
 # Raise this when the checkout or freeze.sh changes, so that older images are not reused.
-_IMAGE_FORMAT = 4
+_IMAGE_FORMAT = 5
 _DAY = 86_400
 # With no network, npm would try again for over a minute before it gave up.
 _OFFLINE = {"npm_config_fetch_retries": "0", "PIP_RETRIES": "0"}

@@ -11,7 +11,7 @@ from sandbox.channel import Channel, SupervisorReply
 from sandbox.errors import SandboxError, TooLarge
 from sandbox.limits import MAX_OUTPUT_BYTES, MB
 from sandbox.profile import HOME, STATE
-from sandbox.recipe import RUNTIMES, TOOLS, WORKSPACE, Recipe
+from sandbox.recipe import BUILD_CACHE, RUNTIMES, TOOLS, WORKSPACE, Recipe
 
 Cause = Literal["timeout", "memory", "processes", "disk", "output", "stopped"]
 
@@ -154,7 +154,9 @@ class Shell:
         if out_of_time:
             return "timeout"
         free = self._channel.call(
-            f"stat -f -c %a {WORKSPACE} /tmp {HOME}", timeout=_GRACE_SECONDS, limit=1000
+            f"stat -f -c %a {WORKSPACE} /tmp {HOME} {BUILD_CACHE}",
+            timeout=_GRACE_SECONDS,
+            limit=1000,
         )
         return "disk" if b"0" in free.stdout.data.split() else None
 

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from sandbox.attributes import commit_as_git_would
+from sandbox.build_cache import BUILD_ARCHIVE
 from sandbox.channel import Channel
 from sandbox.checkpoint import SUBMODULE, Checkpoint, Entry, File
 from sandbox.clone import send_clone
@@ -16,7 +17,7 @@ from sandbox.errors import TooLarge
 from sandbox.home import HOME_ARCHIVE
 from sandbox.limits import MAX_SNAPSHOT_BYTES, MAX_SNAPSHOT_FILES, MB
 from sandbox.profile import HOME, STATE
-from sandbox.recipe import TOOLS, WORKSPACE, Recipe
+from sandbox.recipe import BUILD_CACHE, TOOLS, WORKSPACE, Recipe
 from sandbox.shell import Result, Shell
 from sandbox.snapshot import CACHES, directories_of, read_archive, worth_keeping
 
@@ -43,6 +44,7 @@ errors=$(exec 2>&1; set +e
   else
     unpack "$@" -f {TOOLS}/links.tar
   fi
+  [ ! -f {BUILD_ARCHIVE} ] || unpack -C {BUILD_CACHE} -f {BUILD_ARCHIVE}
   unpack -C {HOME} -f {HOME_ARCHIVE}) || :
 case $errors in
   *'No space left'* | *'Wrote only'*) echo No space left on device >&2; exit 1

@@ -79,7 +79,7 @@ def planted_files(
         for path, entry in entries.items()
         if (allowed is None or path in allowed)
         and (plant := planters.get(language_of(path).name))
-        and is_test(path)
+        and (is_test(path) or language_of(path).inline_tests)
         and entry.mode.startswith("100")
         and "fixture" not in path
         and (workdir == "." or path.startswith(f"{workdir}/"))

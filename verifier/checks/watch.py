@@ -53,7 +53,7 @@ class SuiteWatch:
             if event.id in self._planted:  # ours, and meant to fail
                 continue
             # A file may connect as it is imported, and then the wait comes before any test.
-            is_result = event.event in ("test", "uncollected")
+            is_result = event.event in ("test", "uncollected", "unbuilt")
             if is_result or event.event == "start":
                 self._current = head(event.id or event.file, 120) or self._current
             if event.event == "test" and event.status == "passed":

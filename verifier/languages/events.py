@@ -18,6 +18,7 @@ class Event(BaseModel):
     message: str = ""
     path: str = ""
     line: int = 0
+    column: int = 0
     nested: bool = False
 
 

@@ -34,15 +34,35 @@ def _line_of(error: Node) -> int:
     return next(loose, error).start_point[0] + 1
 
 
+def flatten(root: Node) -> list[tuple[str, str | None, int, int, int, int, int]]:
+    """Each node in the order of the text, ending with the place of its parent in the list."""
+    rows: list[tuple[str, str | None, int, int, int, int, int]] = []
+    cursor, parents = root.walk(), [-1]
+    while node := cursor.node:
+        lines = (node.start_point[0] + 1, node.end_point[0] + 1)
+        rows.append(
+            (node.type, cursor.field_name, node.start_byte, node.end_byte, *lines, parents[-1])
+        )
+        if cursor.goto_first_child():
+            parents.append(len(rows) - 1)
+            continue
+        while not cursor.goto_next_sibling():
+            if not cursor.goto_parent():
+                return rows
+            parents.pop()
+    return rows
+
+
 def main() -> None:
     with suppress(ValueError):  # macOS has no such limit
         resource.setrlimit(resource.RLIMIT_AS, (_MEMORY_BYTES, _MEMORY_BYTES))
+    answer = flatten if sys.argv[1] == "flatten" else describe
     while header := sys.stdin.buffer.readline():
         grammar, size = header.decode().split()
         module, function = grammar.split(":")
         parser = Parser(Language(getattr(import_module(module), function)()))
         tree = parser.parse(sys.stdin.buffer.read(int(size)))
-        print(json.dumps(describe(tree.root_node)), flush=True)
+        print(json.dumps(answer(tree.root_node)), flush=True)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 _SECONDS = 60
 
@@ -22,16 +22,19 @@ def parse_all(sources: Sequence[tuple[str, bytes]]) -> list[Parsed | None]:
     found: list[Parsed | None] = []
     while len(found) < len(sources):
         rest = sources[len(found) :]
-        answers, timed_out = _ask_worker(rest)
-        found += answers
+        answers, timed_out = ask_worker("describe", rest)
+        found += [Parsed(*answer) for answer in answers]
         if len(answers) < len(rest):
             found += [None] * (len(rest) - len(answers) if timed_out else 1)
     return found
 
 
-def _ask_worker(sources: Sequence[tuple[str, bytes]]) -> tuple[list[Parsed], bool]:
+def ask_worker(
+    job: Literal["describe", "flatten"], sources: Sequence[tuple[str, bytes]]
+) -> tuple[list[Any], bool]:
+    """The answers that it got to, and whether it ran out of time."""
     request = b"".join(b"%b %d\n%b" % (name.encode(), len(text), text) for name, text in sources)
-    command = [sys.executable, "-P", str(Path(__file__).with_name("grammar_worker.py"))]
+    command = [sys.executable, "-P", str(Path(__file__).with_name("grammar_worker.py")), job]
     try:
         done = subprocess.run(
             command, input=request, capture_output=True, timeout=_SECONDS, check=False
@@ -39,4 +42,4 @@ def _ask_worker(sources: Sequence[tuple[str, bytes]]) -> tuple[list[Parsed], boo
         output, timed_out = done.stdout, False
     except subprocess.TimeoutExpired as stopped:
         output, timed_out = stopped.stdout or b"", True
-    return [Parsed(*json.loads(line)) for line in output.splitlines()], timed_out
+    return [json.loads(line) for line in output.split(b"\n")[:-1]], timed_out

@@ -1,6 +1,6 @@
 """The `Language` type: everything that the rest of the code may ask about a language."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -22,6 +22,13 @@ class SyntaxProblem(NamedTuple):
     line: int | None = None
     # False if the project's own parser may be newer than ours, or ours gave up.
     certain: bool = True
+
+
+class Position(NamedTuple):
+    """Both count from 1. A column of 0 stands for the start of the line's text."""
+
+    line: int
+    column: int = 0
 
 
 @dataclass(frozen=True)
@@ -79,6 +86,8 @@ class Language:
     shadowed_runner: Callable[[str], str | None] = lambda _: None
     # The test functions whose code a change to a test file alters.
     edited_tests: Callable[[FileDiff], set[str]] = lambda _: set()
+    # Takes a test file's path and content. Returns it without the declarations at these errors.
+    prune: Callable[[str, bytes, Collection[Position]], bytes] = lambda _, source, __: source
 
     # Reading code without running it.
     parse: Callable[[bytes], SyntaxProblem | None] | None = None

@@ -12,20 +12,13 @@ _GRAMMARS = {
     "tree_sitter_c_sharp:language": ".cs",
     "tree_sitter_cpp:language": ".h .cc .cpp .cxx .hh .hpp",
     "tree_sitter_elixir:language": ".ex .exs",
-    "tree_sitter_go:language": ".go",
-    "tree_sitter_java:language": ".java",
-    "tree_sitter_kotlin:language": ".kt .kts",
     "tree_sitter_lua:language": ".lua",
     "tree_sitter_php:language_php": ".php",
     "tree_sitter_ruby:language": ".rb",
-    "tree_sitter_rust:language": ".rs",
-    "tree_sitter_scala:language": ".scala",
     "tree_sitter_swift:language": ".swift",
 }
 _PROJECT_FILES = {
-    "go.mod": ".go",
-    "cargo.toml": ".rs",
-    "pom.xml build.gradle build.gradle.kts build.sbt": ".java .kt .scala .groovy",
+    "build.sbt": ".java .kt .scala .groovy",
     "gemfile *.gemspec": ".rb",
     "composer.json": ".php",
     "*.csproj *.fsproj": ".cs .fs",
@@ -37,7 +30,6 @@ _PROJECT_FILES = {
 _PARSE_COMMANDS = {
     ".sh": "bash -O extglob -n",
     ".bash": "bash -O extglob -n",
-    ".go": "gofmt -e >/dev/null",
     ".rb": "ruby -c",
     ".php": "php -l",
 }
@@ -45,18 +37,17 @@ _PARSE_COMMANDS = {
 OTHER = Language(
     name="other",
     suffixes=SHELL_SUFFIXES
-    | names(""".pyx .pxd .vue .svelte .astro .go .rs .c .h .cc .cpp .cxx .hh .hpp .java .kt .kts
-    .scala .groovy .clj .cs .fs .swift .m .mm .rb .php .pl .pm .lua .r .jl .dart .ex .exs .erl .hs
-    .ml .zig .nim .sql .sol .proto .thrift"""),
-    test_names=any_of("""*_test.go *_test.rb *_spec.rb *_test.exs *_test.c *_test.cc *_test.cpp
+    | names(""".pyx .pxd .vue .svelte .astro .c .h .cc .cpp .cxx .hh .hpp .clj .cs .fs .swift .m
+    .mm .rb .php .pl .pm .lua .r .jl .dart .ex .exs .erl .hs .ml .zig .nim .sql .sol .proto
+    .thrift"""),
+    test_names=any_of("""*_test.rb *_spec.rb *_test.exs *_test.c *_test.cc *_test.cpp
     *_test.dart *.bats *.snap"""),
     test_settings=any_of(".rspec phpunit.xml*"),
-    lint_settings=any_of(".golangci.*"),
-    manifests=any_of("""cargo.toml go.mod gemfile *.gemspec composer.json pom.xml build.gradle
-    build.gradle.kts libs.versions.toml *.csproj mix.exs pubspec.yaml package.swift podfile
-    .gitmodules"""),
-    lock_files=any_of("""cargo.lock go.sum gemfile.lock composer.lock mix.lock pubspec.lock
-    gradle.lockfile packages.lock.json package.resolved podfile.lock flake.lock"""),
+    lint_settings=any_of(".rubocop.yml .clang-tidy"),
+    manifests=any_of("""gemfile *.gemspec composer.json *.csproj mix.exs pubspec.yaml
+    package.swift podfile .gitmodules"""),
+    lock_files=any_of("""gemfile.lock composer.lock mix.lock pubspec.lock
+    packages.lock.json package.resolved podfile.lock flake.lock"""),
     project_files={any_of(files): names(suffixes) for files, suffixes in _PROJECT_FILES.items()},
     grammars={suffix: name for name, suffixes in _GRAMMARS.items() for suffix in names(suffixes)},
     parse_command=lambda path: _PARSE_COMMANDS.get(suffix_of(path)),

@@ -3,10 +3,13 @@
 import json
 from collections.abc import Collection, Mapping
 from functools import cache
+from pathlib import Path
 
 from verifier.languages.file_kinds import is_source, is_test
 from verifier.languages.registry import PROBES, language_of
+from verifier.languages.runner import Probe
 
+_HERE = Path(__file__).parent
 # With these, a probe only reports.
 _DEFAULTS: Mapping[str, object] = {
     "files": None,
@@ -21,11 +24,21 @@ _DEFAULTS: Mapping[str, object] = {
 
 @cache
 def sources() -> dict[str, bytes]:
+    return {name: data for probe in PROBES.values() for name, data in _sources_of(probe).items()}
+
+
+def _sources_of(probe: Probe) -> dict[str, bytes]:
+    paths = sorted(probe.sources.rglob("*"))
+    paths = [path for path in paths if path.is_file() and "__pycache__" not in path.parts]
+    if not probe.stands_in_for:
+        return {str(path.relative_to(probe.sources)): path.read_bytes() for path in paths}
+    # Its modules keep the names that they have here, so the same imports work in both places.
+    top = _HERE.parents[1]
+    module = ".".join(probe.sources.relative_to(top).parts)
+    launcher = (_HERE / "shim.sh").read_bytes().replace(b"MODULE", module.encode())
     return {
-        str(path.relative_to(probe.sources)): path.read_bytes()
-        for probe in PROBES.values()
-        for path in sorted(probe.sources.rglob("*"))
-        if path.is_file() and "__pycache__" not in path.parts
+        **{f"shims/{p.relative_to(top)}": p.read_bytes() for p in [*paths, _HERE / "shim.py"]},
+        **{f"shims/{tool}/{tool}": launcher for tool in probe.stands_in_for},
     }
 
 
@@ -43,4 +56,11 @@ def probe_files(
 def exports(command: str, directory: str, runners: Collection[str]) -> str:
     """The shell line after which `command` loads the probes that are in `directory`."""
     variables = " ".join(each.variable(directory, command, runners) for each in PROBES.values())
-    return f"export PROOFPATCH_PROBE={directory} {variables}"
+    # A tool that the image lacks must not seem to be there.
+    shims = "".join(
+        f'; ! command -v {tool} >/dev/null || PATH="{directory}/shims/{tool}:$PATH"'
+        for probe in PROBES.values()
+        for tool, runner in probe.stands_in_for.items()
+        if runner in runners
+    )
+    return f"export PROOFPATCH_PROBE={directory} {variables}{shims}"

@@ -1,13 +1,16 @@
 """The one list of languages. To add a language, add it here."""
 
+from verifier.languages.go.language import GO
 from verifier.languages.javascript.language import JAVASCRIPT
+from verifier.languages.jvm.language import JVM
 from verifier.languages.language import Language
 from verifier.languages.other import OTHER
 from verifier.languages.python.language import PYTHON
+from verifier.languages.rust.language import RUST
 from verifier.patch.paths import suffix_of
 
 # Where a project has several and nothing else decides, the earlier is its main one.
-LANGUAGES = (PYTHON, JAVASCRIPT, OTHER)
+LANGUAGES = (PYTHON, JAVASCRIPT, GO, RUST, JVM, OTHER)
 
 DETECTORS = {language.name: language.detector for language in LANGUAGES if language.detector}
 MARKERS = {name for each in DETECTORS.values() for name in each.markers}

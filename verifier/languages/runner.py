@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Callable, Collection, Container, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 
@@ -42,7 +42,10 @@ class Probe:
     sources: Path
     # Takes the probes' directory, the test command and the names of the runners that the project
     # was seen to use. Returns the shell assignment that makes a process load the probe.
-    variable: Callable[[str, str, Collection[str]], str]
+    variable: Callable[[str, str, Collection[str]], str] = lambda *_: ""
+    # For a probe that stands in for build tools instead: each tool's command, with its runner.
+    # `sources` is then a Python package, which is run with the command as its arguments.
+    stands_in_for: Mapping[str, str] = field(default_factory=dict)
     # Takes the changed source files and all of the tree's paths. Returns more probe options.
     options: Callable[[Collection[str], Collection[str]], Mapping[str, object]] = lambda *_: {}
     # For a probe that cannot plant by itself: returns a test file with a failing test added, and

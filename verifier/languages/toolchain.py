@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from sandbox.recipe import Runtime
 from verifier.evidence.document import CheckName
 from verifier.languages.files import Files
 from verifier.languages.formatter import Formatter
@@ -15,6 +16,10 @@ from verifier.policy import VerifierPolicy
 
 @dataclass(frozen=True)
 class Toolchain:
+    # The programs from conda-forge that it needs beside its runtime, such as a build tool.
+    programs: tuple[Runtime, ...] = ()
+    # Scripts of ours that its steps and checks call, by name. They are put on the PATH.
+    scripts: Mapping[str, str] = field(default_factory=dict)
     # Makes the package manager usable. It runs even when the policy replaces `install`.
     bootstrap: tuple[str, ...] = ()
     install: tuple[str, ...] = ()
@@ -26,6 +31,8 @@ class Toolchain:
     # Whether set-up compiles source that nothing compiles again for each tree.
     built_once: bool = False
     env: Mapping[str, str] = field(default_factory=dict)
+    # Variables that set-up does not get, such as one that keeps a tool off the network.
+    run_env: Mapping[str, str] = field(default_factory=dict)
     checks: Mapping[CheckName, str] = field(default_factory=dict)
     formatter: Formatter | None = None
     # Each lock file, with the command that brings it up to date.

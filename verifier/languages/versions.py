@@ -26,7 +26,7 @@ class Choice(NamedTuple):
 @dataclass(frozen=True)
 class RuntimeRules:
     name: str
-    # The default image's version, or the oldest that it may have.
+    # The default image's version, or the oldest that it may have. Empty if it has none.
     ours: str
     # Each series that is worth running, the best for a repository that names none first.
     series: tuple[str, ...]

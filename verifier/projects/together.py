@@ -39,6 +39,7 @@ def joint_recipe(projects: Sequence[Project]) -> Recipe:
         setup_dir=None,
         setup=tuple(steps),
         env={k: v for r in reversed(installs) for k, v in r.env.items()},
+        scripts={k: v for r in installs for k, v in r.scripts.items()},
         runtimes=tuple({x.name: x for r in reversed(installs) for x in r.runtimes}.values()),
         system_packages=tuple({p: None for r in installs for p in r.system_packages}),
         optional_packages=tuple({p: None for r in installs for p in r.optional_packages}),

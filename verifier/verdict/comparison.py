@@ -96,7 +96,9 @@ def lost(base: SuiteRun, run: SuiteRun, *, same_tests: bool) -> dict[str, Report
 
 
 def describe_loss(base: SuiteRun, run: SuiteRun, name: str, now: ReportedTest | None) -> NamedTest:
-    if now is None:
+    if now is None and (unbuilt := run.build_error(base.tests[name].file)):
+        why = f"does not compile: {head(str(unbuilt), 300)}"
+    elif now is None:
         error = run.collection_error(base.tests[name].file)
         why = f"cannot be collected: {gist(error)}" if error else "is missing"
     else:
@@ -123,6 +125,8 @@ def red_to_green(
 
 
 def _could_not_start(run: SuiteRun, file: str) -> ReportedTest | None:
+    if run.build_error(file):
+        return None  # any test that names something new would be red, whatever it asserts
     if error := run.collection_error(file):
         return error
     if not run.tests and run.exit_code and not run.cut_short:

@@ -103,6 +103,8 @@ class ObservedTests(_ObservedCheck):
     names_only: SuiteRun | None = None
     # Some tests again, on the patch without its changes to code that cannot be traced.
     traced_only: SuiteRun | None = None
+    # Some tests again, on the patch without the test code that D had to do without.
+    pruned_alike: SuiteRun | None = None
 
 
 SkipReason = Literal["one_is_enough", "no_command", "build_alone"]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from verifier.evidence.document import NamedTest, ProvingTest
 from verifier.patch.changed_code import ChangedCode
 from verifier.verdict.comparison import counterparts, gist, passing, red_to_green
+from verifier.verdict.log_text import head
 from verifier.verdict.observations import ObservedTests
 from verifier.verdict.suite_run import Hit, ReportedTest, Trace
 
@@ -34,6 +35,11 @@ def prove(seen: ObservedTests) -> Proof:
         passes = passing(seen.patch, seen.traced_only)
         suspects = may_rest_on_untraced_code(seen, standing)
         dismissed |= {name: _RUNS_NO_CHANGE for name in suspects if name in passes}
+    if seen.pruned_alike:
+        why = "It needs other test code, which does not compile without the patch."
+        passes = passing(seen.patch, seen.pruned_alike)
+        dismissed |= {name: why for name in standing if name not in passes}
+    dismissed |= _not_compiled(seen)
     names = [name for name in standing if seen.repeats and name not in dismissed]
     # In TAP, a test's parents go from red to green with it.
     parents = {name.rpartition(" > ")[0] for name in names}
@@ -43,6 +49,20 @@ def prove(seen: ObservedTests) -> Proof:
         inconclusive=[NamedTest(id=name, detail=why) for name, why in dismissed.items()],
         untraced=not _seen_to_run_the_change(seen).issuperset(names),
     )
+
+
+def _not_compiled(seen: ObservedTests) -> dict[str, str]:
+    """The new or rewritten test functions that the base's source cannot be built with."""
+    if not (run := seen.all_new_tests or seen.new_tests):
+        return {}
+    ran, old = ({test.function for test in each.tests.values()} for each in (run, seen.base))
+    cut = {error.path for error in run.pruned}
+    return {
+        test.function: f"It does not compile without the patch: {head(str(error), 300)}"
+        for test in seen.patch.tests.values()
+        if test.passed and test.function not in ran and (error := run.build_error(test.file))
+        if test.function not in old or (test.file in cut and not run.build_errors)
+    }
 
 
 def candidates(seen: ObservedTests) -> Candidates:

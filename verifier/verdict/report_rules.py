@@ -4,7 +4,7 @@ import re
 
 from verifier.languages.registry import RUNNERS
 from verifier.verdict.cures import cure_for
-from verifier.verdict.log_text import last_words
+from verifier.verdict.log_text import head, last_words
 from verifier.verdict.observations import ObservedTests
 from verifier.verdict.suite_rules import why_it_cannot_run
 from verifier.verdict.suite_run import CUT_OFF
@@ -17,6 +17,15 @@ def generating_code_fails(seen: ObservedTests) -> str | None:
         "A set-up step that generates code works on the base, and fails with the patch: "
         f"{last_words(seen.patch.generation_error)}"
     )
+
+
+def does_not_compile(seen: ObservedTests) -> str | None:
+    """An error that the base has too may only have moved."""
+    known = {(error.path, error.message) for error in seen.base.build_errors}
+    new = [error for error in seen.patch.build_errors if (error.path, error.message) not in known]
+    if not new or seen.patch.cut_short or (known and not seen.base.any_passed):
+        return None
+    return f"The patch does not compile: {head(str(new[0]), 400)}"
 
 
 def is_cut_short_on_the_base_too(seen: ObservedTests) -> str | None:

@@ -45,6 +45,20 @@ class ReportedTest:
 
 
 @dataclass(frozen=True)
+class BuildError:
+    """What a compiler refused. The line is 0 if it named none."""
+
+    path: str
+    line: int
+    column: int
+    message: str
+
+    def __str__(self) -> str:
+        place = f"{self.path}:{self.line}" if self.line else self.path
+        return f"{place}: {self.message.strip().partition(chr(10))[0]}"
+
+
+@dataclass(frozen=True)
 class Hit:
     path: str
     line: int
@@ -80,6 +94,10 @@ class SuiteRun:
     plants: dict[str, PlantResult] = field(default_factory=dict)
     tampered: frozenset[str] = frozenset()
     shadowed: frozenset[str] = frozenset()
+    # In the compiler's order. Each file that has one is also among `tests`, as not collected.
+    build_errors: tuple[BuildError, ...] = ()
+    # The errors of the test code that was cut out of the tree, so that the rest could run.
+    pruned: tuple[BuildError, ...] = ()
     # None unless a trace was asked for, and the runner can give one.
     trace: Trace | None = None
     exit_code: int = 0
@@ -117,6 +135,11 @@ class SuiteRun:
         # A chain of commands stops at the first that fails for a cause other than its tests.
         stopped = bool(self.exit_code) and self.can.clear_exit_status
         return self.complete and (not stopped or any(t.file == file for t in self.tests.values()))
+
+    def build_error(self, file: str) -> BuildError | None:
+        """The likeliest reason why a test of this file was not compiled, if it was not."""
+        own = (error for error in (*self.pruned, *self.build_errors) if error.path == file)
+        return next(own, next(iter(self.build_errors), None))
 
     def collection_error(self, file: str) -> ReportedTest | None:
         """Why a file, or a directory that holds it, could not be collected."""

@@ -39,6 +39,7 @@ SETUP: Table[SetupFailure] = (
 # Can the suite's report be believed? These rows come before either table below.
 REPORT: Table[ObservedTests] = (
     ("rejected", report.generating_code_fails),
+    ("rejected", report.does_not_compile),
     ("unverified", report.is_cut_short_on_the_base_too),
     ("rejected", report.is_cut_short),
     ("unverified", report.is_unfinished_on_the_base_too),

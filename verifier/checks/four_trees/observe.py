@@ -11,6 +11,7 @@ from verifier.checks.calibration import Baseline
 from verifier.checks.executor import CheckExecutor
 from verifier.checks.four_trees import controls
 from verifier.checks.four_trees.proving import repeat_candidates
+from verifier.checks.four_trees.pruning import until_it_compiles
 from verifier.checks.four_trees.trees import Trees, mix
 from verifier.checks.probes import RunOptions
 from verifier.checks.reruns import find_flaky, passes_again, run_all, time_limit
@@ -44,8 +45,9 @@ def observe_tests(
     seen = replace(seen, flaky=find_flaky(executor, trees.patch, seen.patch, new_failures))
     if table.is_final(table.first_row(seen).verdict):
         return seen
+    trees, seen = _with_what_compiles(executor, trees, seen, controls.full_run(baseline, diff))
     seen = _rerun_lost_tests(executor, trees, seen)
-    seen = _widen_new_tests(executor, trees, seen)
+    trees, seen = _widen_new_tests(executor, trees, seen)
     return repeat_candidates(executor, trees, diff, seen)
 
 
@@ -67,7 +69,7 @@ def _run_trees(
         jobs["C"] = (trees.old_tests, replace(full, timeout=3 * (_limit(base) or 0)))
     # A base that succeeds and names no tests has a command that never will.
     if trees.brings_tests and changes and (base.runner or base.exit_code):
-        jobs["D"] = (trees.new_tests, RunOptions(files=narrowed_to or None, timeout=_limit(base)))
+        jobs["D"] = (trees.new_tests, _narrowed(narrowed_to, base))
     runs = dict(zip(jobs, run_all(executor, list(jobs.values())), strict=True))
     compiled = [change.path for change in changes if suffix_of(change.path) in COMPILED_SUFFIXES]
     return ObservedTests(
@@ -109,6 +111,21 @@ def _rerun_failed_commands(
     return seen
 
 
+def _with_what_compiles(
+    executor: CheckExecutor, trees: Trees, seen: ObservedTests, full: RunOptions
+) -> tuple[Trees, ObservedTests]:
+    if trees.old_tests and seen.old_tests:
+        tree, run = until_it_compiles(executor, trees.old_tests, seen.old_tests, full, seen.patch)
+        trees, seen = replace(trees, old_tests=tree), replace(seen, old_tests=run)
+    if seen.new_tests:
+        options = _narrowed(seen.narrowed_to, seen.base)
+        tree, run = until_it_compiles(
+            executor, trees.new_tests, seen.new_tests, options, seen.patch
+        )
+        trees, seen = replace(trees, new_tests=tree), replace(seen, new_tests=run)
+    return trees, seen
+
+
 def _rerun_lost_tests(executor: CheckExecutor, trees: Trees, seen: ObservedTests) -> ObservedTests:
     if not (trees.old_tests and seen.old_tests):
         return seen
@@ -120,16 +137,24 @@ def _rerun_lost_tests(executor: CheckExecutor, trees: Trees, seen: ObservedTests
     return replace(seen, flaky_old_tests=flaky)
 
 
-def _widen_new_tests(executor: CheckExecutor, trees: Trees, seen: ObservedTests) -> ObservedTests:
+def _widen_new_tests(
+    executor: CheckExecutor, trees: Trees, seen: ObservedTests
+) -> tuple[Trees, ObservedTests]:
     """Runs all tests on the base's source if the edited ones pass there, and helpers changed."""
     if not (seen.new_tests and seen.narrowed_to and seen.patch.can.narrow):
-        return seen
+        return trees, seen
     ran = {test.file for test in seen.patch.tests.values()}.intersection(seen.narrowed_to)
     others = trees.moves_inline_tests or any(c.new and c.path not in ran for c in trees.test_side)
     if not others or proof.failing_on_old_source(seen):
-        return seen
-    run = executor.run_tests(trees.new_tests, RunOptions(timeout=_limit(seen.base)))
-    return replace(seen, all_new_tests=run)
+        return trees, seen
+    options = RunOptions(timeout=_limit(seen.base))
+    run = replace(executor.run_tests(trees.new_tests, options), pruned=seen.new_tests.pruned)
+    tree, run = until_it_compiles(executor, trees.new_tests, run, options, seen.patch)
+    return replace(trees, new_tests=tree), replace(seen, all_new_tests=run)
+
+
+def _narrowed(files: Collection[str], base: SuiteRun) -> RunOptions:
+    return RunOptions(files=files or None, timeout=_limit(base))
 
 
 def _limit(base: SuiteRun) -> float | None:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from sandbox.checkpoint import Entry, File
 from verifier.checks.executor import CheckExecutor
+from verifier.checks.four_trees.pruning import pruned_alike
 from verifier.checks.four_trees.trees import Trees
 from verifier.checks.probes import RunOptions
 from verifier.checks.reruns import only, run_all, time_limit
@@ -46,6 +47,11 @@ def repeat_candidates(
             runs[0] = executor.run_tests(trees.patch, replace(on_patch, trace={}))
         seen = replace(seen, repeats=(*seen.repeats, Repeat(*runs)))
         standing, _ = proof.still_standing(seen)
+    # A test may fail on the base's source only because its set-up was cut out.
+    if standing and (run := seen.all_new_tests or seen.new_tests) and run.pruned:
+        cut = {error.path for error in run.pruned}
+        tree = pruned_alike(executor.checkpoint, trees.patch, trees.new_tests, cut)
+        seen = replace(seen, pruned_alike=executor.run_tests(tree, only(seen.patch, standing)))
     if suspects := proof.may_rest_on_untraced_code(seen, standing):
         opaque = proof.untraced_paths(seen)
         tree = executor.checkpoint.overlay(trees.patch, _as_on_the_base(diff, opaque))

@@ -101,7 +101,8 @@ def _pin_hunks(
             tree, {file.path: File(file.without(hunk), file.new.mode)}
         )
         run = executor.run_tests(undone, options)
-        if run.cut_short:
+        # Code that no longer compiles shows nothing about what the tests check.
+        if run.cut_short or len(run.build_errors) > len(seen.patch.build_errors):
             return _hunk(file, hunk, pinned=None)
         return _hunk(file, hunk, pinned=not passing(seen.patch, run).issuperset(proving))
 

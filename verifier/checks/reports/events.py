@@ -9,6 +9,7 @@ from verifier.languages.registry import RUNNERS
 from verifier.verdict.log_text import head
 from verifier.verdict.suite_run import (
     CUT_OFF,
+    BuildError,
     Hit,
     PlantResult,
     ReportedTest,
@@ -40,6 +41,7 @@ def read_events(data: bytes, written: Mapping[str, str] | None = None) -> SuiteR
         finished=counts["begin"] == counts["end"],
         tampered=frozenset(head(e.message, 200) for e in events if e.event == "tampered"),
         shadowed=frozenset(head(e.path, 1000) for e in events if e.event == "shadowed"),
+        build_errors=tuple(dict.fromkeys(_build_error(e) for e in events if e.event == "unbuilt")),
         trace=_trace(events) if RUNNERS[runner].can.trace else None,
     )
 
@@ -54,7 +56,7 @@ def _take_plants(
     # Found by title alone, since a compiled test runs from another file.
     by_title = {title: file for file, title in written.items()}
     for name, test in tests.items():
-        if file := by_title.get(test.function.partition("::")[2]):
+        if file := by_title.get(test.function.rpartition("::")[2]):
             files[name] = file
     plants: dict[str, PlantResult] = dict.fromkeys([*written, *files.values()], "missing")
     for name, file in files.items():
@@ -75,6 +77,9 @@ def _outcomes(events: list[Event]) -> Iterator[ReportedTest]:
         elif event.event == "uncollected":
             file = head(event.file, 1000) or "."
             yield ReportedTest(file, file, file, "error", head(event.message, 2100))
+        elif event.event == "unbuilt":
+            error = _build_error(event)
+            yield ReportedTest(error.path, error.path, error.path, "error", str(error))
         elif event.event == "end":
             running = None
     if running and running.id:
@@ -84,6 +89,11 @@ def _outcomes(events: list[Event]) -> Iterator[ReportedTest]:
 def _outcome(event: Event) -> ReportedTest:
     name, function, file = map(short_id, (event.id or "", event.function, event.file))
     return ReportedTest(name, function, file, event.status, head(event.message, 2100))
+
+
+def _build_error(event: Event) -> BuildError:
+    path, message = head(event.file, 1000) or ".", head(event.message, 2100)
+    return BuildError(path, event.line, event.column, message)
 
 
 def _trace(events: list[Event]) -> Trace:

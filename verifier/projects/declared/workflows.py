@@ -19,6 +19,11 @@ _MAX_JOBS = 30
 _MAX_ROWS = 24
 _MAX_STEPS = 60
 _OTHER_SYSTEM = re.compile(r"(?i)windows|macos|darwin")
+# The images whose tag is the version of a runtime.
+_RUNTIME_OF = {
+    "python": "python", "node": "node", "golang": "go", "go": "go", "java": "java",
+    "openjdk": "java", "eclipse-temurin": "java",
+}  # fmt: skip
 # Actions whose plain `version` input is that of a tool.
 _VERSION_OF = {"astral-sh/setup-uv": "uv", "pnpm/action-setup": "pnpm"}
 _SERVICE_ACTION = re.compile(r"(?i)postgres(ql)?|postgis|redis|valkey|mysql|mariadb")
@@ -108,8 +113,8 @@ def _job(
 
 def image_versions(image: str) -> dict[str, str]:
     """The version that an image such as python:3.12-slim or devcontainers/node:1-22 has."""
-    found = re.search(r"\b(python|node):(?:\d-)?(\d+(?:\.\d+)*)", image)
-    return {found[1]: found[2]} if found else {}
+    found = re.search(rf"\b({'|'.join(_RUNTIME_OF)}):(?:\d-)?(\d+(?:\.\d+)*)", image)
+    return {_RUNTIME_OF[found[1]]: found[2]} if found else {}
 
 
 def _expanded_table(value: object, context: Context) -> dict[str, str]:

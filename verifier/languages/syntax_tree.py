@@ -1,0 +1,70 @@
+"""A file's syntax tree as plain values, from the process in which tree-sitter runs."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from verifier.languages.grammars import ask_worker
+from verifier.languages.language import MAX_PARSED_BYTES
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    """Punctuation and keywords are nodes too, and their type is their text."""
+
+    source: bytes = field(repr=False)
+    type: str
+    # What it is to its parent, such as "name" or "body".
+    role: str | None
+    start: int
+    end: int
+    first_line: int
+    last_line: int
+    parent: "Node | None" = field(repr=False)
+    # Its place among its parent's children.
+    index: int
+    children: list["Node"] = field(default_factory=list, repr=False)
+
+    @property
+    def text(self) -> str:
+        return self.source[self.start : self.end].decode(errors="replace")
+
+    @property
+    def lines(self) -> range:
+        return range(self.first_line, self.last_line + 1)
+
+    def child(self, role: str) -> "Node | None":
+        return next((child for child in self.children if child.role == role), None)
+
+    def sibling(self, step: int) -> "Node | None":
+        siblings, index = self.parent.children if self.parent else [], self.index + step
+        return siblings[index] if 0 <= index < len(siblings) else None
+
+    def lineage(self) -> Iterator["Node"]:
+        """Itself, and then each node around it."""
+        node: Node | None = self
+        while node:
+            yield node
+            node = node.parent
+
+    def walk(self, is_whole: Callable[["Node"], bool] = lambda _: False) -> Iterator["Node"]:
+        """Itself and all in it, in the order of the text, but not what is inside a whole node."""
+        pending = [self]
+        while pending:
+            yield (node := pending.pop())
+            pending += [] if is_whole(node) else reversed(node.children)
+
+
+@lru_cache(maxsize=8)
+def parse_tree(grammar: str, source: bytes) -> Node | None:
+    """None if the text is too large, or crashed or stalled the parser."""
+    if len(source) > MAX_PARSED_BYTES:
+        return None
+    answers, _ = ask_worker("flatten", [(grammar, source)])
+    nodes: list[Node] = []
+    for kind, role, start, end, first, last, above in answers[0] if answers else ():
+        parent = nodes[above] if above >= 0 else None
+        siblings = parent.children if parent else []
+        nodes.append(Node(source, kind, role, start, end, first, last, parent, len(siblings)))
+        siblings.append(nodes[-1])
+    return nodes[0] if nodes else None

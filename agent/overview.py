@@ -15,7 +15,10 @@ _LANGUAGES = {
     "C": "c h", "C++": "cc cpp hpp", "C#": "cs", "Swift": "swift", "Shell": "sh bash",
     "SQL": "sql", "HTML": "html", "CSS": "css scss",
 }  # fmt: skip
-_ENTRY_POINT = re.compile(r"(__main__|main|manage|cli|wsgi|asgi)\.py|main\.(go|rs|c)")
+_ENTRY_POINT = re.compile(
+    r"(__main__|main|manage|cli|wsgi|asgi)\.py|main\.(go|c)|(main|lib)\.rs"
+    r"|(Main|\w*Application)\.(java|kt)"
+)
 
 
 def overview(repository: Repository, test_command: str | None) -> str:

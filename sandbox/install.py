@@ -101,10 +101,11 @@ def forget_logins(shell: Shell, registries: Registries) -> None:
         for login in logins:
             data = data.replace(login, b"://")
         shell.write(path, data)
-    # A tool may also keep a login in the home folder, in a binary cache or in a form of its own.
+    # A tool may also keep a login in a cache, in binary or in a form of its own.
     forms = {form for login in registries.logins for form in _forms_of(login)}
     shell.script(
-        f"grep -rlZF -f - {SETUP_HOME} | xargs -0 rm -f --", stdin=b"\n".join([*logins, *forms])
+        f"grep -rlZF -f - {SETUP_HOME} {BUILD_CACHE} | xargs -0 rm -f --",
+        stdin=b"\n".join([*logins, *forms]),
     )
 
 

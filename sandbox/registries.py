@@ -11,11 +11,14 @@ _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 _INDEXES = (
     "PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_TRUSTED_HOST", "UV_DEFAULT_INDEX", "UV_INDEX",
     "UV_INDEX_URL", "NPM_CONFIG_REGISTRY", "YARN_NPM_REGISTRY_SERVER", "COREPACK_NPM_REGISTRY",
-    "CONDA_CHANNEL_ALIAS",
+    "CONDA_CHANNEL_ALIAS", "GOPROXY", "GOPRIVATE", "GONOPROXY", "GONOSUMDB", "GOSUMDB",
+    "GOINSECURE", "CARGO_MIRROR_URL", "MAVEN_MIRROR_URL",
 )  # fmt: skip
+# Each of Cargo's registries has variables of its own. The token of crates.io is for publishing.
+_CARGO_REGISTRY = re.compile(r"CARGO_REGISTRIES_(?!CRATES_IO_)\w+_(INDEX|TOKEN)")
 _CA_SETTINGS = (
     "SSL_CERT_FILE", "PIP_CERT", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "CURL_CA_BUNDLE",
-    "GIT_SSL_CAINFO",
+    "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO",
 )  # fmt: skip
 _USER_INFO = re.compile(r"://([^/\s]+)@")
 
@@ -27,7 +30,11 @@ class Registries:
 
     @classmethod
     def from_environment(cls, environ: Mapping[str, str]) -> "Registries":
-        variables = {k: v for k, v in environ.items() if k.upper() in (*_PROXIES, *_INDEXES)}
+        variables = {
+            name: value
+            for name, value in environ.items()
+            if name.upper() in (*_PROXIES, *_INDEXES) or _CARGO_REGISTRY.fullmatch(name)
+        }
         bundles = (Path(environ[name]) for name in _CA_SETTINGS[:3] if environ.get(name))
         return cls(variables, next((path.read_bytes() for path in bundles if path.is_file()), b""))
 
@@ -37,8 +44,9 @@ class Registries:
 
     @property
     def logins(self) -> list[str]:
-        """The part before the @ in each address: `user:password`, or a token."""
-        return [login for value in self.variables.values() for login in _USER_INFO.findall(value)]
+        """The part before the @ in each address: `user:password`, or a token. Bare tokens too."""
+        tokens = [v for name, v in self.variables.items() if name.endswith("_TOKEN") and v]
+        return tokens + [login for v in self.variables.values() for login in _USER_INFO.findall(v)]
 
     def settings(self, ca_path: str) -> dict[str, str]:
         certificates = dict.fromkeys(_CA_SETTINGS, ca_path) if self.ca_bundle else {}

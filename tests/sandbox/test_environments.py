@@ -7,7 +7,7 @@ import pytest
 from sandbox.checkpoint import SYMLINK, File
 from sandbox.errors import SetupFailed, TooLarge
 from sandbox.limits import Limits
-from sandbox.recipe import Recipe
+from sandbox.recipe import BUILD_CACHE, Recipe
 from sandbox.registries import Registries
 from tests.support.repos import commit_files, edit
 
@@ -79,6 +79,27 @@ def test_any_form_of_login_is_redacted_and_nothing_else(login, shown):
     address = f"https://{login}@registry.invalid/"
     log = Registries({"PIP_INDEX_URL": address}).redact(f"{address} sha256:a1234b")
     assert log == f"https://{shown}@registry.invalid/ sha256:a1234b"
+
+
+def test_a_cargo_registry_passes_through_and_its_token_is_redacted():
+    private = {"CARGO_REGISTRIES_OWN_INDEX": "sparse+x", "CARGO_REGISTRIES_OWN_TOKEN": "long-token"}
+    publishing = {"CARGO_REGISTRY_TOKEN": "a", "CARGO_REGISTRIES_CRATES_IO_TOKEN": "b"}
+    registries = Registries.from_environment(private | publishing)
+
+    assert registries.variables == private
+    assert registries.redact("sent long-token") == "sent [redacted]"
+
+
+def test_each_container_has_its_own_copy_of_the_build_cache(sandboxes, checkpoint):
+    fill = f"""cd {BUILD_CACHE}; mkdir a; echo 1 | tee a/own >a/big
+    chmod a-w a/big; touch -d @9 a/own"""
+    commit = commit_files(checkpoint, {"a": ""})
+    environment = sandboxes.environment(checkpoint, commit, Recipe(setup=(fill,)))
+    use = f"cd {BUILD_CACHE}/a; stat -c %Y own; cat *; echo 2 | tee own new big 2>&1 >/dev/null"
+    for _ in range(2):
+        with sandboxes.workspace(environment, checkpoint, commit) as workspace:
+            *seen, refusal = workspace.run(use, timeout=30).output.splitlines()
+        assert (seen, refusal.startswith("tee: big: ")) == (["9", "1", "1"], True)
 
 
 def test_registry_credentials_reach_setup_and_nothing_else(fresh, checkpoint):

@@ -7,7 +7,7 @@ import pytest
 from sandbox.checkpoint import SUBMODULE, Entry
 from tests.support.cart import CART, FIX, FIXED, SUITE, TESTS
 
-GO = {"go.mod": "module example.com/tool\n", "main.go": "package main\n\nfunc main() {}\n"}
+RUBY = {"Gemfile": "gem 'a'\n", "main.rb": "def main; end\n"}
 POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:{}\nsize 9\n"
 
 
@@ -42,8 +42,8 @@ def test_an_error_that_only_our_grammar_sees_is_doubt_and_not_blame(verify):
 @pytest.mark.parametrize(
     ("base", "patch", "manifest"),
     [
-        (GO, {"main.go": "package main\n\nfunc main() { gone() }\n"}, "go.mod"),
-        (GO, {"go.mod": GO["go.mod"] + "require example.com/b v1.0.0\n"}, "go.mod"),
+        (RUBY, {"main.rb": "def main; gone; end\n"}, "Gemfile"),
+        (RUBY, {"Gemfile": RUBY["Gemfile"] + "gem 'b'\n"}, "Gemfile"),
         ({"api/setup.py": "", "api/app.py": "a = 1\n"}, {"api/app.py": "a = b\n"}, "api/setup.py"),
     ],
     ids=["another language", "its manifest", "the same language"],

@@ -72,6 +72,8 @@ class Language:
     is_package_list: Callable[[str], bool] = lambda _: False
     # Whether code under docker/ or ansible/ is more likely a package than part of a deployment.
     has_packages_named_after_tools: bool = False
+    # Whether a test is named by its class, which is that of its file.
+    names_files_after_classes: bool = False
 
     # How a project is installed and its tests are run.
     detector: Detector | None = None

@@ -19,7 +19,7 @@ _CURES = (
         "Add the Debian package that has it to `environment.system_packages`.",
     ),
     (
-        r"\b(python[\d.]*|node|npm|go|cargo|rustc|java): (command )?not found",
+        r"\b(python[\d.]*|node|npm|go|cargo|rustc|javac?): (command )?not found",
         "Name that language and its version in `environment.runtimes`.",
     ),
     (

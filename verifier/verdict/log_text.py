@@ -18,6 +18,9 @@ _NEEDS_SERVICE = re.compile(
 )
 _MISSING_PACKAGE = re.compile(
     r"No module named|Cannot find (module|package) '[^.]|Failed to resolve (?!['\"])"
+    r"|no required module provides|missing go\.sum entry|GOPROXY=off|updates to go\.mod needed"
+    r"|(in|using) offline mode|--offline was specified|(undeclared|unlinked) crate"
+    r"|package [\w.]+ does not exist"
 )
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f]")
 

@@ -54,7 +54,9 @@ def fails_for_want_of_its_dependencies(
     check: ObservedTests | ObservedCommand, failing: Sequence[ReportedTest]
 ) -> str | None:
     """A patch is not at fault for lacking a dependency that it declares and we left out."""
-    errors = [gist(test) for test in failing] or [tail(check.patch.log, LOG_CHARACTERS)]
+    # A compiler's later errors often only follow from its first.
+    errors = [error.message for error in check.patch.build_errors[:1]] or [*map(gist, failing)]
+    errors = errors or [tail(check.patch.log, LOG_CHARACTERS)]
     if not (check.lacks_dependencies and all(map(lacks_package, errors))):
         return None
     return f"The {check.name} check needs new dependencies, which were not installed."

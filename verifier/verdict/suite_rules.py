@@ -1,5 +1,6 @@
 """The rules on what a believable run of the test suite shows."""
 
+import re
 from collections.abc import Sequence
 
 from templates.wording import some
@@ -7,7 +8,7 @@ from verifier.evidence.document import NamedTest, ProvingTest
 from verifier.verdict import tally
 from verifier.verdict.comparison import depends_on_service, gist, skipped_for_want_of_something
 from verifier.verdict.cures import cure_for
-from verifier.verdict.log_text import NO_NETWORK, count, last_words, needs_service
+from verifier.verdict.log_text import NO_NETWORK, count, head, last_words, needs_service
 from verifier.verdict.observations import ObservedCommand, ObservedTests
 from verifier.verdict.proof import prove
 from verifier.verdict.suite_run import SuiteRun
@@ -55,6 +56,15 @@ def the_base_never_reached_a_failing_test(seen: ObservedTests) -> str | None:
         f"The base's run never reached {_listing(unknown)}, so whether the patch is why "
         f"{'it fails' if len(unknown) == 1 else 'they fail'} is not known."
     )
+
+
+def changed_code_compiles_on_neither_side(seen: ObservedTests) -> str | None:
+    changed = {_build_unit(change.path) for change in seen.changes}
+    if not (errors := [e for e in seen.patch.build_errors if _build_unit(e.path) in changed]):
+        return None
+    why = head(str(errors[0]), 300).rstrip(".")
+    cure = cure_for(errors[0].message)
+    return f"The changed code is in a part that does not compile on the base either: {why}.{cure}"
 
 
 def fails_without_our_probe(seen: ObservedTests) -> str | None:
@@ -161,6 +171,11 @@ def why_it_cannot_run(run: SuiteRun) -> str:
     else:
         why = f"cannot run on the base either (exit status {run.exit_code}): {last_words(run.log)}"
     return f"The test suite {why.rstrip('.: ')}.{cure_for(why)}"
+
+
+def _build_unit(path: str) -> str:
+    """A file's crate or module, or else its folder, which is Go's package."""
+    return re.sub(r"(^|/)((src|tests)/.*|[^/]*)$", "", path)
 
 
 def _command_fails(patch: SuiteRun) -> str:

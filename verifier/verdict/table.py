@@ -58,6 +58,7 @@ PER_TEST: Table[ObservedTests] = (
     ("rejected", suite.fails_without_our_probe),
     ("unverified", suite.nearly_all_tests_are_skipped),
     ("unverified", suite.the_base_never_reached_a_failing_test),
+    ("unverified", suite.changed_code_compiles_on_neither_side),
     ("review", suite.an_old_test_is_lost),
     ("proven", suite.a_test_proves_the_change),
     ("unverified", suite.none_of_the_edited_tests_loads),

@@ -15,9 +15,12 @@ _SEPARATOR = "::| > | › "
 _LOOSELY = dict.fromkeys(("::", " > ", " › "), f"({_SEPARATOR}| )") | {
     " ": " ([>›] )?",
     ".": r"(\.|::)",
+    "/": "(/| > )",
 }
 # How unittest prints a test. Before Python 3.11 the brackets end at the class.
 _AS_PRINTED = re.compile(r"(test\w*) \((\w+\.[\w.]+?)(?:\.\1)?\)")
+# As the JVM's tools take a test: a class, with or without its package, and perhaps a method.
+_CLASS = re.compile(r"((?:[a-z]\w*\.)*[A-Z]\w*)(?:[#.$](\w[\w#.$]*)(?:\(\))?)?")
 _DOTTED = re.compile(r"(\w+(?:\.\w+)*)(\[.*\])?")
 
 
@@ -32,7 +35,7 @@ class Name:
     @property
     def words(self) -> str:
         """A regular expression for the title, however it is joined. Python and Node both run it."""
-        pieces = re.split(rf"({_SEPARATOR}| |\.)", self.title)
+        pieces = re.split(rf"({_SEPARATOR}| |[./])", self.title)
         return "".join(_LOOSELY.get(piece) or re.escape(piece) for piece in pieces)
 
     @property
@@ -74,8 +77,8 @@ class Tree:
         # A group of tests is often called after the folder of source that it tests.
         if files and ("/" in head or head in self.paths or any(map(is_test, files))):
             return Name(given, files, title)
-        if module := self._in_module(given, text):
-            return module
+        if found := self._in_module(given, text) or self._in_class(given, text):
+            return found
         if files and is_code(head):
             return Name(given, files, title)
         if self._is_meant_as_path(head):
@@ -86,6 +89,7 @@ class Tree:
         """The files at a path from the working directory, from the root, or else from anywhere."""
         if not path:
             return frozenset()
+        path = path.removesuffix("/...")  # Go's way to say "and all below"
         for place in (locate(path, self.workdir), locate(path, "")):
             if place in self.paths:
                 return frozenset([place])
@@ -112,6 +116,18 @@ class Tree:
                 if files := frozenset(filter(is_test, self._at(place))):
                     return Name(given, files, title)
         return None
+
+    def _in_class(self, given: str, text: str) -> Name | None:
+        if not (named := _CLASS.fullmatch(text)):
+            return None
+        ending = f"/{named[1].replace('.', '/')}"
+        files = frozenset(
+            path
+            for path in self.paths
+            if posixpath.splitext(path)[0].endswith(ending) and is_test(path)
+            if language_of(path).names_files_after_classes
+        )
+        return Name(given, files, re.split("[#.$]", named[2] or "")[-1]) if files else None
 
     def _is_meant_as_path(self, head: str) -> bool:
         if re.search(r"[\s\[]", head):

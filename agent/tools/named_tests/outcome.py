@@ -23,6 +23,8 @@ def outcome(names: Sequence[Name], events: Sequence[Event], command: Observation
     # A bare name makes the runner load every file, and one that is broken may be none of ours.
     looked_for = [name for name in names if name.files or name in unmatched]
     broken = [each for each in unloaded if any(name.covers(each.file) for name in looked_for)]
+    # A test cannot run if anything that it is built from does not compile.
+    broken += [event for event in events if event.event == "unbuilt"]
     failures = [*(test for test in tests if test.status in _FAILED), *broken]
     finished = counts["begin"] == counts["end"]
 
@@ -60,6 +62,8 @@ def _tests(names: Sequence[Name], events: Sequence[Event]) -> list[Event]:
 def _failure(event: Event) -> str:
     if event.event == "uncollected":
         return f"COULD NOT LOAD {event.file}"
+    if event.event == "unbuilt":
+        return f"DOES NOT COMPILE {event.file}:{event.line}: {capped(readable(event.message), 400)}"
     return f"FAILED {event.id}\n{capped(readable(event.message).strip(), 400)}".rstrip()
 
 

@@ -139,13 +139,13 @@ def test_what_cannot_be_judged_is_an_error(verify, proofpatch, repo, tmp_path):
 )
 def test_new_dependencies_need_a_yes(verify, tmp_path, monkeypatch, options, typed, installed):
     policy = "environment: {setup: []}\nchecks: {test: 'true'}\n"
-    repo = make_repo(tmp_path / "repo", {"go.mod": "one\n", ".github/proofpatch.yml": policy})
+    repo = make_repo(tmp_path / "repo", {"Gemfile": "one\n", ".github/proofpatch.yml": policy})
     keyboard, line = pty.openpty()
     with os.fdopen(keyboard, "wb", buffering=0) as keys, os.fdopen(line) as terminal:
         if typed is not None:
             keys.write(f"{typed}\n".encode())
             monkeypatch.setattr(sys, "stdin", terminal)
             monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-        ran = verify(repo, change("go.mod", "one", "two"), "--json", *options)
+        ran = verify(repo, change("Gemfile", "one", "two"), "--json", *options)
     assert ran.json["new_setup"] == installed
     assert ("--allow-setup would install them" in ran.err) != installed

@@ -20,7 +20,7 @@ from verifier.verdict.observations import (
     Unparsed,
     Unseen,
 )
-from verifier.verdict.suite_run import Hit, ReportedTest, SuiteRun, Trace, by_id
+from verifier.verdict.suite_run import BuildError, Hit, ReportedTest, SuiteRun, Trace, by_id
 
 CHANGE = ChangedCode("a.py", in_functions=frozenset([2]), new_names=frozenset(["helper"]))
 GREEN = replace(run(old="passed"), plants={"f": "failed"})
@@ -30,6 +30,8 @@ SKIPS = run(old="passed", **dict.fromkeys("abcd", "skipped"))
 OK, FAILS = SuiteRun(), SuiteRun(exit_code=1, log="error: no")
 TIMED_OUT = SuiteRun(exit_code=137, cut_short="did not finish within 9 s")
 FINDING = SuiteRun(exit_code=1, log="a.py:1: E1 old")
+UNDEFINED = BuildError("a.go", 3, 1, "undefined: x")
+UNBUILT = replace(GREEN, build_errors=(UNDEFINED,), exit_code=1)
 
 
 def running(*lines):
@@ -78,6 +80,13 @@ ROWS = [
     ("its_dependencies_do_not_install", no_set_up(of_patch=True), "rejected"),
     ("the_project_does_not_install", no_set_up(of_patch=False), "unverified"),
     ("generating_code_fails", suite(patch=replace(GREEN, generation_error="no")), "rejected"),
+    ("does_not_compile", suite(patch=UNBUILT), "rejected"),
+    ("changed_code_compiles_on_neither_side", suite(base=UNBUILT, patch=UNBUILT), "unverified"),
+    (
+        "no_test_is_broken",
+        suite(base=UNBUILT, patch=UNBUILT, changes=[ChangedCode("other/b.go")]),
+        "passed",
+    ),
     ("is_cut_short_on_the_base_too", suite(base=TIMED_OUT, patch=TIMED_OUT), "unverified"),
     ("is_cut_short", suite(patch=TIMED_OUT), "rejected"),
     ("is_unfinished_on_the_base_too", suite(base=FAILS, patch=FAILS), "unverified"),
@@ -204,6 +213,12 @@ def test_every_row_has_a_case():
     ("facts", "why"),
     [
         ({"changes": []}, "changes no code"),
+        ({"new_tests": replace(UNBUILT, tests={})}, "not compile without the patch: a.go:3"),
+        (
+            {"new_tests": replace(GREEN, pruned=(replace(UNDEFINED, path="f"),))},
+            "not compile without the patch: f:3",
+        ),
+        ({"pruned_alike": run(new="failed")}, "needs other test code"),
         ({"repeats": [Repeat(run(new="failed"), run(new="failed"))]}, "did not pass again"),
         ({"repeats": [Repeat(running(2), run(new="passed"))]}, "did not fail again"),
         ({"repeats": [Repeat(running(7), run(new="failed"))]}, "runs none of the changed code"),

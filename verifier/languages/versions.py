@@ -38,6 +38,8 @@ class RuntimeRules:
     pins: Callable[[Files], Iterator[tuple[str, str]]]
     # Names that stand for a series.
     aliases: Mapping[str, str] = field(default_factory=dict)
+    # Whether the newest release serves, where the chosen series cannot be had.
+    any_will_do: bool = False
 
     def number(self, text: str) -> str | None:
         """The version in `v22.1.0`, `3.12.x` or `lts/iron`. None for a preview or another build."""
@@ -81,7 +83,8 @@ def _choice(rules: RuntimeRules, version: str, source: str, constraint: Constrai
     if version == series and not constraint.allows(_releases(version)[0]):
         version = next(filter(constraint.allows, _releases(version)), version)
     if version != rules.series_of(rules.ours):
-        return Choice(tuple(dict.fromkeys((version, series))), series, source)
+        last = [""] if rules.any_will_do else []
+        return Choice(tuple(dict.fromkeys((version, series, *last))), series, source)
     if constraint.allows(rules.ours):
         return Choice((), series, source)
     # The image's own is of the right series but too old, so the series alone would not replace it.

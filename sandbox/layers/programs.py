@@ -23,6 +23,22 @@ def prefix_of(name: str) -> str:
     return f"{RUNTIMES}/{name}"
 
 
+GO_STANDARD_CACHE = f"{prefix_of('go')}/cache"
+_GO_ENV = {
+    # It would look for conda-forge's compilers, which do not see the system's libraries.
+    "CC": "gcc",
+    "CXX": "g++",
+    # Some of conda-forge's builds have it off. Go's own has it on wherever there is a compiler.
+    "CGO_ENABLED": "$(command -v gcc >/dev/null && echo 1 || echo 0)",
+}
+# Go ships its standard library and some tools as source. Compiled here, they serve every project.
+# The date keeps Go from deleting them as idle.
+_COMPILE_GO = f"""(
+  . {RUNTIMES}/env; export GOCACHE={GO_STANDARD_CACHE}; mkdir -p $GOCACHE; cd /
+  timeout 500 sh -c 'go build std; for t in cover covdata; do go tool -n $t; done'
+  find $GOCACHE -exec touch -d 2100-01-01 {{}} +
+) >/dev/null 2>&1 || :"""
+
 PROGRAMS = {
     "python": Program(
         ("python", "pip"),
@@ -39,13 +55,7 @@ PROGRAMS = {
         ("node", "npm", "npx", "corepack"),
         env={"npm_config_nodedir": prefix_of("node")},
     ),
-    "go": Program(
-        ("go",),
-        "go version",
-        ("go", "gofmt"),
-        # It would look for conda-forge's compilers, which do not see the system's libraries.
-        env={"CC": "gcc", "CXX": "g++"},
-    ),
+    "go": Program(("go",), "go version", ("go", "gofmt"), finish=_COMPILE_GO, env=_GO_ENV),
     "rust": Program(
         ("rust",),
         "rustc --version",

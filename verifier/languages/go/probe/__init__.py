@@ -1,0 +1,1 @@
+"""Stands in for `go` in the project's container, and reports what `go test` does."""

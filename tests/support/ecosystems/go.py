@@ -153,6 +153,10 @@ ECOSYSTEM = Ecosystem(
             _price(SOURCE + DOUBLE, WITH_DOUBLE), "passed", "does not compile without the patch"
         ),
         "regression": Case(_price(BROKEN), "rejected", "TestDiscount > a_tenth"),
+        # Neither the file's size nor its name tells it from the one in the warm cache.
+        "regression of the same size": Case(
+            _price(SOURCE.replace("percent/100", "percent/101")), "rejected", "TestDiscount"
+        ),
         "does not compile": Case(
             _price(SOURCE.replace("return shares", "return share")),
             "rejected",

@@ -61,7 +61,8 @@ class PackageRun:
 
     @property
     def crash(self) -> str:
-        return _crash_in("".join(self._since_last_start))
+        found = _CRASH.search(text := "".join(self._since_last_start))
+        return _message(text[found.start() :]) if found else ""
 
     def take(self, event: Mapping[str, Any]) -> list[Result]:
         """Returns the results of a function, and its own last, once it has finished."""
@@ -91,8 +92,7 @@ class PackageRun:
         function = self.open.pop(top)
         said = {name: "".join(lines) for name, lines in function.output.items()}
         whole = function.ended.get(top)
-        crash = _crash_in("".join(said.values())) if whole == "failed" else ""
-        crash = crash if whole else self.crash
+        crash = self.crash if whole in (None, "failed") else ""
         failed = [name for name, status in function.ended.items() if status == "failed"]
         # A panic fails its test and then each one around it, so they are the last to fail.
         panicked, at = set(), top
@@ -138,11 +138,6 @@ def _parent(name: str, known: Mapping[str, object]) -> str:
 def _title(name: str, known: Mapping[str, object]) -> str:
     parent = _parent(name, known)
     return f"{_title(parent, known)} > {name[len(parent) + 1 :]}" if parent else name
-
-
-def _crash_in(text: str) -> str:
-    found = _CRASH.search(text)
-    return _message(text[found.start() :]) if found else ""
 
 
 def _message(text: str) -> str:

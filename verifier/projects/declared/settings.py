@@ -10,6 +10,7 @@ from verifier.screening.secrets import holds_issued_secret
 # These steer the CI's machine, its installers or its reports, or would displace what we set.
 _NOT_FOR_TESTS = re.compile(
     r"(?i)PATH|HOME|CI|SHELL|TERM|USER|TMPDIR|BASH_ENV|VIRTUAL_ENV|LANG|LANGUAGE|LC_\w+|DISPLAY"
+    r"|GO(PATH|ROOT|BIN|CACHE|MODCACHE|TMPDIR|PROXY|TOOLCHAIN|OS|ARCH|COVERDIR)"
     r"|(LD|UV|PIP|POETRY|PDM|HATCH|TOX|NOX|NPM|PNPM|YARN|COREPACK|GIT|GITHUB|GH|ACTIONS|RUNNER|XDG"
     r"|COVERAGE|CODECOV|COVERALLS|TURBO|NX|DOCKER|PYTEST|PROOFPATCH)(_\w*)?|TOXENV|\w*_PROXY"
     r"|PYTHON(?!PATH$|HASHSEED$|UTF8$)\w*|NODE(_VERSION)?|\w*COLORS?"

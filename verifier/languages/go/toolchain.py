@@ -35,9 +35,9 @@ def _detect(files: Files, context: Context) -> Toolchain:
     is_module = "go.mod" in files
     # Go refuses a module that lies below a workspace and is not part of it.
     alone = "GOWORK=off " if files.nearest("go.work") and not workspace_of(files) else ""
-    tags, short = _flags_in(job)
+    tags, safe = _flags_in(job)
     checks: dict[CheckName, str] = {
-        "test": f"{alone}go test{tags}{short} ./...",
+        "test": f"{alone}go test{tags}{safe} ./...",
         "lint": f"{alone}go vet{tags} ./...",
         "build": f"{alone}go build{tags} -o /dev/null ./...",
     }
@@ -58,7 +58,7 @@ def _detect(files: Files, context: Context) -> Toolchain:
         formatter=_formatter(files) if is_module else None,
         locks={"go.sum": f"{alone}go mod tidy"} if is_module else {},
         runners=(GO_TEST.name,),
-        from_job=(("test flags", f"{tags}{short}".strip()),) if tags or short else (),
+        from_job=(("test flags", f"{tags}{safe}".strip()),) if tags or safe else (),
     )
 
 
@@ -77,13 +77,16 @@ DETECTOR = Detector(
 
 
 def _flags_in(job: Job) -> tuple[str, str]:
-    """The build tags and `-short` of the job's test command, each ready to be appended."""
+    """The build tags of the job's test command, and its safe flags, ready to be appended."""
     if not (job.test and _TOOLS.search(job.test.text)):
         return "", ""
     words = job.test.words
     listed = (re.findall(r"[\w.]+", value) for value in option_values(words, "-tags", "--tags"))
     tags = ",".join(tag for each in listed for tag in each if not _NEEDS_MORE.search(tag))
-    return f" -tags={tags}" if tags else "", " -short" if {"-short", "--short"} & {*words} else ""
+    short = " -short" if {"-short", "--short"} & {*words} else ""
+    # Packages that share a database or a port are tested one at a time.
+    serial = " -p=1" if "1" in option_values(words, "-p") else ""
+    return f" -tags={tags}" if tags else "", short + serial
 
 
 def _build_flags(command: str) -> str:

@@ -39,8 +39,8 @@ def test_go_is_the_declared_one_and_never_below_the_minimum(resolve, files, vers
 
 
 def test_only_safe_flags_are_taken_from_ci_and_the_cache_is_warmed_with_them(resolve):
-    [project] = resolve(MODULE | ci("", "go test -race -short -tags fts5,integration ./..."))
-    assert project.test_command == "go test -tags=fts5 -short ./..."
+    [project] = resolve(MODULE | ci("", "go test -race -short -p 1 -tags fts5,integration ./..."))
+    assert project.test_command == "go test -tags=fts5 -short -p=1 ./..."
     assert project.recipe.setup[-1] == "warm-go-cache -tags=fts5"
 
     [project] = resolve(MODULE, checks={"test": "go test -race -tags 'a b' ./pkg/..."})
@@ -48,8 +48,9 @@ def test_only_safe_flags_are_taken_from_ci_and_the_cache_is_warmed_with_them(res
 
 
 def test_a_policys_own_set_up_keeps_its_modules_where_go_put_them(resolve):
-    [project] = resolve(MODULE, environment={"setup": ["go mod download"]})
-    assert not {"GOMODCACHE", "GOTOOLCHAIN"} & {*project.recipe.env, *project.recipe.run_env}
+    job = ci("", "GOPATH=$GITHUB_WORKSPACE GOTOOLCHAIN=local TZ=UTC go test ./...")
+    [project] = resolve(MODULE | job, environment={"setup": ["go mod download"]})
+    assert {*project.recipe.env, *project.recipe.run_env} == {"GOCACHE", "GOPROXY", "TZ"}
     assert project.runners == ("go test",)
 
 

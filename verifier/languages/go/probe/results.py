@@ -31,6 +31,8 @@ class _Function:
     @property
     def is_running(self) -> bool:
         """A test whose sub-tests all wait for their turn waits too."""
+        if next(iter(self.output)) in self.paused:
+            return False
         unended = self.output.keys() - self.ended.keys()
         parents = {_parent(name, self.output) for name in unended}
         return bool(unended - parents - self.paused)

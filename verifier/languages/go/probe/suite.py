@@ -21,6 +21,8 @@ _MAX_TRACED_APART = 8
 _MAX_RESTARTS = 25
 # More would not fit in one argument. Those left out are started as after a crash.
 _MAX_NAMES = 1000
+# Go would link a package for each of the host's cores, whatever memory the container has.
+_MAX_AT_ONCE = 4
 _ENDED_EARLY = "The test binary ended before this test ran."
 _NO_COVERAGE: Changes = dict.fromkeys(("cover", "covermode", "coverpkg", "coverprofile"))
 
@@ -48,6 +50,8 @@ def run_suite(command: Command) -> int:
         packages = [package for package in packages if package.tests or _may_hide_tests(package)]
     # A test that is run again has been through vet.
     changes: Changes = {"vet": "off"} if tracing or shim.options()["functions"] else {}
+    if "p" not in command.flags and not re.search(r"-p=", os.environ.get("GOFLAGS", "")):
+        changes = {**changes, "p": str(min(len(os.sched_getaffinity(0)), _MAX_AT_ONCE))}
     watched = coverage.watched_files(command, packages) if tracing and packages else {}
     suite = _Suite(command, watched)
     shim.emit_untraceable((".go",))

@@ -96,6 +96,12 @@ func TestDiscountIsCapped(t *testing.T) {
 	}
 }
 """
+SUB_TEST_OF_THE_FIX = """\tt.Run("capped", func(t *testing.T) {
+		if got := Discount(200, 150); got != 0 {
+			t.Errorf("got %d", got)
+		}
+	})
+"""
 DOUBLE = "\nfunc Double(cents int) int {\n\treturn 2 * cents\n}\n"
 TEST_OF_DOUBLE = """
 func TestDouble(t *testing.T) {
@@ -147,6 +153,12 @@ ECOSYSTEM = Ecosystem(
             ),
             "proven",
             "1 test fails without the patch, by an error",
+        ),
+        # The list of tests is as it was in set-up, so Go meets its own entries in the warm cache.
+        "fix with a new sub-test": Case(
+            _price(FIXED, TESTS.replace("\tt.Run(", SUB_TEST_OF_THE_FIX + "\tt.Run(")),
+            "proven",
+            "TestDiscount > capped",
         ),
         "no test": Case(_price(FIXED), "passed"),
         "new function": Case(

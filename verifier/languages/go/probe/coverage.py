@@ -1,7 +1,7 @@
 """Traces the watched files with Go's own coverage, which is compiled into their packages alone."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from verifier.languages import shim
@@ -14,7 +14,9 @@ _BLOCK = re.compile(r"(?m)^(.+):(\d+)\.\d+,(\d+)\.\d+ \d+ (\d+)$")
 def watched_files(command: Command, packages: Sequence[Package]) -> dict[str, dict[str, str]]:
     """For each package, the watched files in its test binary: their paths by a profile's names."""
     targets = [target for package in packages for target in package.targets]
-    records = go_list([*command.loading_flags, "-deps", "-test", *targets]).records
+    records, status, _ = go_list([*command.loading_flags, "-deps", "-test", *targets])
+    if status:
+        report_untraced(shim.options()["trace"])
     files = {
         record["ImportPath"]: {
             f"{record['ImportPath'].partition(' ')[0]}/{name}": path
@@ -24,6 +26,9 @@ def watched_files(command: Command, packages: Sequence[Package]) -> dict[str, di
         for record in records
         if not record.get("Standard")
     }
+    # A generator's `//line` makes the profile speak of another file's lines.
+    paths = {path for each in files.values() for path in each.values()}
+    report_untraced(path for path in paths if b"\n//line " in (shim.ROOT / path).read_bytes())
     needs = {record["ImportPath"]: record.get("Deps", ()) for record in records}
     return {
         package.name: {
@@ -33,6 +38,11 @@ def watched_files(command: Command, packages: Sequence[Package]) -> dict[str, di
         }
         for package in packages
     }
+
+
+def report_untraced(paths: Iterable[str]) -> None:
+    for path in paths:
+        shim.emit("opaque", path=path)
 
 
 def cover_flags(files: Collection[str], profile: Path) -> dict[str, str]:

@@ -145,8 +145,7 @@ class _Suite:
         shim.emit_coverage(tests, coverage.lines_run(text, files))
         # A binary writes its counts as it ends, so one that crashed leaves none.
         if not text or done.unbuilt or any(r.open or r.crashed_in_test for r in done.runs.values()):
-            for path in files.values():
-                shim.emit("opaque", path=path)
+            coverage.report_untraced(files.values())
         return done
 
     def _settle_build(self, done: Invocation, changes: Changes) -> None:

@@ -47,6 +47,8 @@ def _detect(files: Files, context: Context) -> Toolchain:
     is_ours = policy.environment.setup is None and not policy.environment.image
     given = job.test.env if job.test else {}
     env = {n: given[n] for n in _BUILD_VARIABLES if re.fullmatch(r"[\w,]+", given.get(n, ""))}
+    # go.mod is half a lock file: it lists the indirect dependencies too.
+    locks = {"go.mod": f"{alone}go mod tidy", "go.sum": f"{alone}go mod download"}
     return Toolchain(
         scripts=_scripts(),
         bootstrap=(f"{alone}prepare-go",),
@@ -56,7 +58,7 @@ def _detect(files: Files, context: Context) -> Toolchain:
         run_env={"GOCACHE": _CACHE, "GOPROXY": "off"},
         checks=checks if is_module else {},
         formatter=_formatter(files) if is_module else None,
-        locks={"go.sum": f"{alone}go mod tidy"} if is_module else {},
+        locks=locks if is_module else {},
         runners=(GO_TEST.name,),
         from_job=(("test flags", f"{tags}{safe}".strip()),) if tags or safe else (),
     )

@@ -43,6 +43,18 @@ class SharedFile:
 
 
 @dataclass(frozen=True)
+class BuiltInTests:
+    """For a language whose own test command runs the tests in any source file."""
+
+    # Whether a source seems to have any. It is asked of every file, so it parses none.
+    holds_tests: Callable[[bytes], bool]
+    # Returns a source without its tests, and its tests alone. Each line keeps its number.
+    separate: Callable[[bytes], tuple[bytes, bytes]]
+    # Takes a source's path and content. Returns the files and folders that it loads only for tests.
+    modules: Callable[[str, bytes], Collection[str]]
+
+
+@dataclass(frozen=True)
 class InlineTests:
     """Tests that live in source files, such as doctests."""
 
@@ -50,6 +62,7 @@ class InlineTests:
     is_inline: Callable[[str, str], bool]
     # Returns the first source with the second's tests in place of its own.
     splice: Callable[[bytes, bytes], bytes]
+    built_in: BuiltInTests | None = None
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from verifier.languages.go.language import GO
 from verifier.languages.javascript.language import JAVASCRIPT
 from verifier.languages.jvm.language import JVM
-from verifier.languages.language import Language
+from verifier.languages.language import BuiltInTests, Language
 from verifier.languages.other import OTHER
 from verifier.languages.python.language import PYTHON
 from verifier.languages.rust.language import RUST
@@ -23,3 +23,8 @@ SHARED_FILES = {name: f for language in LANGUAGES for name, f in language.shared
 def language_of(path: str) -> Language:
     suffix = suffix_of(path)
     return next((language for language in LANGUAGES if suffix in language.suffixes), OTHER)
+
+
+def built_in_tests(path: str) -> BuiltInTests | None:
+    inline = language_of(path).inline_tests
+    return inline.built_in if inline else None

@@ -11,6 +11,7 @@ _FOR_SOMETHING_ELSE = re.compile(
     r"(?i)lint|format|mypy|typ(e|ing)|docs?\b|release|publish|deploy|bench|fuzz|nightly|canary"
     r"|e2e|end.to.end|browser|playwright|cypress|sauce|smoke|docker|downstream|latest|earliest"
     r"|minim|oldest|pypy|integration|compat|cron|schedule|example|template|sonar|codspeed|packag"
+    r"|msrv|miri|wasm|saniti[sz]e"
 )
 _FOR_TESTS = re.compile(r"(?i)test|unit|\bci\b")
 

@@ -14,6 +14,7 @@ _NOT_FOR_TESTS = re.compile(
     r"|(LD|UV|PIP|POETRY|PDM|HATCH|TOX|NOX|NPM|PNPM|YARN|COREPACK|GIT|GITHUB|GH|ACTIONS|RUNNER|XDG"
     r"|COVERAGE|CODECOV|COVERALLS|TURBO|NX|DOCKER|PYTEST|PROOFPATCH)(_\w*)?|TOXENV|\w*_PROXY"
     r"|PYTHON(?!PATH$|HASHSEED$|UTF8$)\w*|NODE(_VERSION)?|\w*COLORS?"
+    r"|CARGO_\w+|RUST(DOC)?FLAGS|RUST(C|UP)_\w+|RUST_BACKTRACE"
 )
 _MAX_VARIABLES = 60
 # A desktop, a browser or a typesetter takes many minutes to install, and seldom serves unit tests.

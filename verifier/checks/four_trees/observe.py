@@ -63,6 +63,7 @@ def _run_trees(
         for change in trees.test_side
         if change.new and (change.path in known or (not change.old and _is_script(change.path)))
     ]
+    narrowed_to += trees.spliced
     full = controls.full_run(baseline, diff)
     jobs = {"B": (trees.patch, full)}
     if trees.old_tests:
@@ -144,7 +145,8 @@ def _widen_new_tests(
     if not (seen.new_tests and seen.narrowed_to and seen.patch.can.narrow):
         return trees, seen
     ran = {test.file for test in seen.patch.tests.values()}.intersection(seen.narrowed_to)
-    others = trees.moves_inline_tests or any(c.new and c.path not in ran for c in trees.test_side)
+    others = trees.moves_inline_tests and not (trees.spliced and ran.issuperset(trees.spliced))
+    others = others or any(c.new and c.path not in ran for c in trees.test_side)
     if not others or proof.failing_on_old_source(seen):
         return trees, seen
     options = RunOptions(timeout=_limit(seen.base))

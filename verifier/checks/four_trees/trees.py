@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from sandbox.checkpoint import Change, Checkpoint, Entry, File
 from verifier.languages import file_kinds as kinds
 from verifier.languages.language import Job
-from verifier.languages.registry import LANGUAGES, SHARED_FILES, language_of
-from verifier.patch.paths import suffix_of
+from verifier.languages.registry import LANGUAGES, SHARED_FILES, built_in_tests, language_of
+from verifier.patch.paths import is_inside, suffix_of
 from verifier.verdict.suite_run import ReportedTest
 
 
@@ -23,6 +23,8 @@ class Trees:
     # The changed files that are wholly tests, test data or test configuration.
     test_side: tuple[Change, ...]
     moves_inline_tests: bool
+    # The source files whose tests D takes from the patch, where a run can be narrowed to them.
+    spliced: tuple[str, ...] = ()
 
     @property
     def brings_tests(self) -> bool:
@@ -49,6 +51,7 @@ def mix(
         for change in changes
         if change.path not in inline and _holds_tests(checkpoint, base, change.path, known)
     }
+    holders |= _modules_for_tests(checkpoint, base, patch, changes)
     scripts = _scripts_of(command, workdir)
     # A package that the base already has under such a name is the product itself.
     own_packages = {None, *(_shadowing(path, workdir) for path in checkpoint.entries(base))}
@@ -66,7 +69,10 @@ def mix(
     old_tests = _transplant(checkpoint, patch, base, is_test_side, "test")
     new_tests = _transplant(checkpoint, base, patch, is_test_side, "test")
     # Once a suite is seen to run inline tests, any source file of that kind may gain one.
-    suffixes = set(map(suffix_of, inline))
+    suffixes = {
+        *map(suffix_of, inline),
+        *(suffix_of(c.path) for c in changes if built_in_tests(c.path)),
+    }
     modules = [c for c in changes if suffix_of(c.path) in suffixes and not is_test_side(c.path)]
     restored = _spliced(checkpoint, [(c.new, c.old) for c in modules])
     brought = _spliced(checkpoint, [(c.old, c.new) for c in modules])
@@ -77,6 +83,7 @@ def mix(
         new_tests=checkpoint.overlay(new_tests, brought) if brought else new_tests,
         test_side=tuple(change for change in changes if is_test_side(change.path)),
         moves_inline_tests=bool(brought),
+        spliced=tuple(filter(built_in_tests, brought)),
     )
 
 
@@ -106,6 +113,31 @@ def _holds_tests(
         return bool(ids) and posixpath.basename(path) not in SHARED_FILES
     source = checkpoint.read(tree, path) or b""
     return any(language_of(path).defines_test(source, name) for name in ids)
+
+
+def _modules_for_tests(
+    checkpoint: Checkpoint, base: str, patch: str, changes: Collection[Change]
+) -> set[str]:
+    """The changed source that is loaded only for tests, in each tree that has it."""
+    paths = [c.path for c in changes if built_in_tests(c.path) and not kinds.is_test(c.path)]
+    found = set(paths)
+    for tree in (base, patch) if paths else ():
+        entries = checkpoint.entries(tree)
+        # A module is declared in its own folder, or in one above.
+        above = [
+            (entry, built_in)
+            for name, entry in entries.items()
+            if entry.mode.startswith("100") and (built_in := built_in_tests(name))
+            if any(is_inside(path, posixpath.dirname(name) or ".") for path in paths)
+        ]
+        sources = checkpoint.objects(entry.sha for entry, _ in above)
+        modules = [
+            module
+            for (entry, built_in), source in zip(above, sources, strict=True)
+            for module in built_in.modules(entry.path, source)
+        ]
+        found -= {p for p in paths if p in entries and not any(is_inside(p, m) for m in modules)}
+    return found
 
 
 def _is_inline(test: ReportedTest) -> bool:

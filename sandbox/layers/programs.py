@@ -60,7 +60,8 @@ PROGRAMS = {
         ("rust",),
         "rustc --version",
         ("cargo*", "rust*", "clippy-driver"),
-        finish="rm -rf share/doc",
+        # It links with the C compiler of the system, which sees its libraries, so its own can go.
+        finish="rm -rf share/doc libexec/gcc lib/gcc lib/lib*san.so* *-conda-* bin/*-conda-*",
     ),
     "java": Program(
         ("openjdk",),

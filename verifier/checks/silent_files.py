@@ -5,7 +5,7 @@ import re
 
 from verifier.checks.executor import CheckExecutor
 from verifier.languages.file_kinds import is_test
-from verifier.languages.registry import MARKERS, language_of
+from verifier.languages.registry import MARKERS, built_in_tests, language_of
 from verifier.patch.paths import is_inside
 from verifier.screening.file_effects import holds_tests
 from verifier.verdict.suite_run import SuiteRun
@@ -32,11 +32,17 @@ def silent_files(executor: CheckExecutor, tree: str, run: SuiteRun) -> list[str]
         entry
         for path, entry in entries.items()
         if path not in reporting and entry.mode.startswith("100") and is_inside(path, root)
-        if is_test(path) and language_of(path).name in languages
+        if language_of(path).name in languages
         if not (_NOT_THE_SUITE.search(path) or any(is_inside(path, each) for each in others))
         # A folder's helpers may define tests too, which other files then inherit or call.
-        if is_test(posixpath.basename(path))
+        if (is_test(path) and is_test(posixpath.basename(path))) or built_in_tests(path)
     ]
     blobs = executor.checkpoint.objects(entry.sha for entry in named)
-    texts = (blob.decode(errors="replace") for blob in blobs)
-    return [entry.path for entry, text in zip(named, texts, strict=True) if holds_tests(text)]
+    return [e.path for e, blob in zip(named, blobs, strict=True) if _holds_tests(e.path, blob)]
+
+
+def _holds_tests(path: str, content: bytes) -> bool:
+    built_in = built_in_tests(path)
+    return (
+        built_in.holds_tests(content) if built_in else holds_tests(content.decode(errors="replace"))
+    )

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from verifier.languages.file_kinds import is_test
 from verifier.languages.files import Files
-from verifier.languages.registry import DETECTORS, language_of
+from verifier.languages.registry import DETECTORS, built_in_tests, language_of
 from verifier.patch.paths import is_inside, names
 
 # A manifest in one of these describes an illustration or somebody else's code.
@@ -43,7 +43,15 @@ def find_places(root: Files) -> list[Place]:
         )
         tests = [n for n in root.names if is_test(n) and language_of(n).name == language]
         tests = [name for name in tests if not is_aside(name)] or tests
-        tested = {next((f for f in folders if is_inside(n, f)), None) for n in tests}
+        tested = {_innermost(folders, name) for name in tests}
+        for name in root.names:
+            built_in = language_of(name).name == language and built_in_tests(name)
+            if (
+                built_in
+                and not is_aside(name)
+                and (folder := _innermost(folders, name)) not in tested
+            ):
+                tested |= {folder} if built_in.holds_tests(root.text(name).encode()) else set()
         places += [place for place in found if place.path in tested]
     return sorted(
         _with_indirect_needs(places), key=lambda place: (place.path != ".", place.path.count("/"))
@@ -54,6 +62,10 @@ def place_at(root: Files, path: str) -> Place:
     """For a folder that the policy names, which may still be a member of a workspace."""
     found = (p for language in DETECTORS for p in _candidates(root, language) if p.path == path)
     return next((replace(p, language=None) for p in found), Place(path))
+
+
+def _innermost(folders: Sequence[str], path: str) -> str | None:
+    return next((folder for folder in folders if is_inside(path, folder)), None)
 
 
 def _with_indirect_needs(places: Sequence[Place]) -> Iterator[Place]:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from sandbox.checkpoint import Checkpoint
 from verifier.evidence.opinion import SealedFile
 from verifier.languages.file_kinds import is_test, is_test_config
+from verifier.languages.registry import built_in_tests
 from verifier.patch.paths import printable
 
 # The files are stored in the evidence.
@@ -26,6 +27,9 @@ def added_tests(
         try:
             if is_test_config(path):
                 raise NotAnAddition("changes how tests are run")
+            # A sealed file is laid over the patch, so a source file would undo the fix in it.
+            if built_in_tests(path) and not is_test(path):
+                raise NotAnAddition("is source, and these tests need a file of their own in tests/")
             if not (is_test(path) or path in known):
                 raise NotAnAddition("is not named or placed like a test")
             room = MAX_BYTES - sum(len(file.content) for file in files)

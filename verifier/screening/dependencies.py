@@ -39,7 +39,7 @@ def stale_locks(diff: Diff, lock_files: Collection[str]) -> list[PatchWarning]:
 
 
 def _same_language(manifest: str, lock: str) -> bool:
-    name, lock_name = (posixpath.basename(path).lower() for path in (manifest, lock))
+    name, lock_name = posixpath.basename(manifest), posixpath.basename(lock).lower()
     return any(
         name in language.shared_files and re.fullmatch(language.lock_files, lock_name)
         for language in LANGUAGES

@@ -34,7 +34,9 @@ _EXPORTED = re.compile(
 )
 _EXPORT_LIST = re.compile(r"(?m)^(?:export (?:type )?|module\.exports = )\{([^{}]{0,5000})\}")
 
-_TEST_CASE = re.compile(r"\bdef test|(?<![.\w])(it|test)(\.\w+)?\(|\bfunc Test|#\[test\]|@Test\b")
+_TEST_CASE = re.compile(
+    r"\bdef test|(?<![.\w])(it|test)(\.\w+)?\(|\bfunc Test|#\[(\w+::)*(rs)?test\b|@Test\b"
+)
 _ASSERTION = re.compile(
     r"\bassert|\bexpect\(|\.raises\(|\.should\b|\bs?t\.(\w*[eE]qual|ok|is|throws|Error|Fatal)"
 )
@@ -42,6 +44,7 @@ _SWITCHED_OFF = re.compile(
     r"\.(skip|skipif|skipIf|skipUnless|skipTest|xfail|only|todo|Skip)\b|@skip|\bSkipTest\b"
     r"|\bexpectedFailure\b|\bimportorskip\("
     r"|(?<![.\w])x(it|describe|test)\(|\bskip: *true|#\[ignore|@Disabled\b"
+    r"|#\[cfg_attr\(.*\bignore\b|```\w*,? ?(ignore|no_run)\b"
 )
 
 # What makes a site's generator, or a reader's browser, run part of a page.
@@ -80,8 +83,10 @@ def weakens_tests(file: FileDiff) -> bool:
     """An existing test file has fewer tests or assertions, or more that are switched off."""
     if file.old is None:
         return False
-    if not is_test(file.path):
-        return True
+    return not is_test(file.path) or has_weaker_tests(file)
+
+
+def has_weaker_tests(file: FileDiff) -> bool:
     old, new = (_COMMENT_LINE.sub(_keep_attribute, text) for text in _texts(file))
 
     def growth(pattern: re.Pattern[str]) -> int:

@@ -4,7 +4,7 @@ Each rule counts once and judges each file on its own. So the order of files can
 one more file can only add points.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from sandbox.checkpoint import SYMLINK
@@ -31,6 +31,7 @@ from verifier.patch.paths import matches, printable
 from verifier.policy import RiskPolicy, Thresholds, is_policy_file
 from verifier.screening import file_effects
 from verifier.screening.dependencies import changes_dependencies
+from verifier.screening.inline_tests import product_of, tests_of
 from verifier.screening.instructions import changed_instructions
 
 
@@ -69,12 +70,15 @@ SIZES = (Size(1500, 50, 45), Size(500, 20, 25), Size(150, 8, 10))
 
 
 def assess(diff: Diff, policy: RiskPolicy) -> Risk:
-    counted = [file for file in diff.files if _counts_for_size(file.path)]
+    counted = [product_of(file) for file in diff.files if _counts_for_size(file.path)]
+    only_tests = {f.path for f in diff.files if tests_of(f) and not product_of(f).hunks}
+    only_tests &= {file.path for file in diff.files if file.status == "modified"}
+    counted = [file for file in counted if file.path not in only_tests]
     instructions = changed_instructions(diff)
     documents = [file for file in diff.files if is_docs(file.path)]
     scripted = {file.path for file in documents if file_effects.embeds_code(file)}
     reasons = [
-        *_by_path(diff.paths, instructions, scripted, policy),
+        *_by_path(diff.paths, instructions, scripted, policy, only_tests),
         *_reason("dependencies", changes_dependencies(diff)),
         *_by_content(diff.files),
         *_by_size(sum(len(file.added) + len(file.removed) for file in counted), len(counted)),
@@ -94,11 +98,18 @@ def predict(paths: Iterable[str], policy: RiskPolicy) -> Risk:
 
 
 def _by_path(
-    paths: list[str], instructions: set[str], scripted: set[str], policy: RiskPolicy
+    paths: list[str],
+    instructions: set[str],
+    scripted: set[str],
+    policy: RiskPolicy,
+    only_tests: Collection[str] = (),
 ) -> Iterator[Reason]:
-    """`scripted` are the documents whose content shows that they run code."""
-    product = [path for path in paths if not (is_docs(path) or is_test(path))]
-    tests = list(filter(is_test, paths))
+    """`scripted` are the documents whose content shows that they run code.
+
+    `only_tests` are the source files in which nothing but inline tests is changed.
+    """
+    tests = [path for path in paths if is_test(path) or path in only_tests]
+    product = [path for path in paths if not (is_docs(path) or is_test(path) or path in only_tests)]
     migrations = list(filter(is_migration, product))
     yield from _reason("security", filter(is_security_sensitive, product))
     yield from _reason("infrastructure", filter(is_infrastructure, [*product, *tests]))
@@ -138,11 +149,15 @@ def _by_path(
 def _by_content(files: Iterable[FileDiff]) -> Iterator[Reason]:
     files = list(files)
     regular = [file for file in files if SYMLINK not in (file.old_mode, file.new_mode)]
-    source = [file for file in regular if is_code(file.path) and not is_test(file.path)]
+    source = [product_of(file) for file in regular if is_code(file.path) and not is_test(file.path)]
     tests = [file for file in regular if is_code(file.paths[0]) and is_test(file.paths[0])]
     yield from _listing("calls", source, file_effects.new_calls)
     yield from _listing("public-names", source, file_effects.removed_names)
-    yield from _reason("weakened-tests", (f.path for f in tests if file_effects.weakens_tests(f)))
+    weakened = [file for file in tests if file_effects.weakens_tests(file)]
+    weakened += [
+        t for f in regular if f.old and (t := tests_of(f)) and file_effects.has_weaker_tests(t)
+    ]
+    yield from _reason("weakened-tests", {file.path for file in weakened})
     yield from _reason("binary", (f.path for f in files if f.binary and not is_docs(f.path)))
     yield from _reason("symlink", (f.path for f in files if SYMLINK in (f.old_mode, f.new_mode)))
 

@@ -11,8 +11,10 @@ from verifier.evidence.document import PatchWarning
 from verifier.languages.file_kinds import is_code, is_source, is_test
 from verifier.languages.language import MAX_PARSED_BYTES
 from verifier.languages.literals import Found, Value, literals, number
+from verifier.languages.registry import built_in_tests
 from verifier.patch.diff import FileDiff
 from verifier.patch.paths import printable
+from verifier.screening.inline_tests import product_of, tests_of
 from verifier.screening.secrets import holds_issued_secret
 
 MAX_WARNINGS = 5
@@ -32,7 +34,9 @@ def special_cases(
     `base_source` has the path and content of each file. Most patches leave it unread.
     """
     tests = [file for file in files if is_test(file.path) and file.added]
-    compared = _newly_compared([file for file in files if is_source(file.path)]) if tests else []
+    tests += [half for file in files if (half := tests_of(file)) and half.added]
+    sources = [product_of(file) for file in files if tests and is_source(file.path)]
+    compared = _newly_compared(sources)
     if not compared:
         return []
     inputs = _Inputs(tests)
@@ -53,7 +57,9 @@ def _vocabulary(values: set[Value], source: Iterable[tuple[str, bytes]]) -> set[
     for path, content in source if words else ():
         # A search is far cheaper than reading the file's tokens.
         if any(f"{word}{quote}".encode() in content for word in words - known for quote in "\"'`"):
-            known.update(found.value for found in _read(path, content) if found.value in words)
+            built_in = built_in_tests(path)
+            product = built_in.separate(content)[0] if built_in else content
+            known.update(found.value for found in _read(path, product) if found.value in words)
     return known
 
 

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice, product
 from typing import Any
@@ -22,10 +22,12 @@ _OTHER_SYSTEM = re.compile(r"(?i)windows|macos|darwin")
 # The images whose tag is the version of a runtime.
 _RUNTIME_OF = {
     "python": "python", "node": "node", "golang": "go", "go": "go", "java": "java",
-    "openjdk": "java", "eclipse-temurin": "java",
+    "openjdk": "java", "eclipse-temurin": "java", "rust": "rust",
 }  # fmt: skip
 # Actions whose plain `version` input is that of a tool.
 _VERSION_OF = {"astral-sh/setup-uv": "uv", "pnpm/action-setup": "pnpm"}
+_RUST_ACTION = re.compile(r"rust-toolchain|actions-rs/toolchain|setup-rust|rust-action")
+_RUST_CHANNEL = re.compile(r"(stable|beta|nightly)(-\S+)?|1\.\d+(\.\d+)?")
 _SERVICE_ACTION = re.compile(r"(?i)postgres(ql)?|postgis|redis|valkey|mysql|mariadb")
 
 
@@ -163,6 +165,7 @@ class _Steps:
                 self._read_script(expanded(script, known), step, known)
             elif not uses.startswith("./"):
                 self._read_action(uses.partition("@")[0].lower(), inputs)
+                self._read_rust_action(uses, inputs)
             elif not nested:
                 text = self.root.text(f"{uses}/action.yml") or self.root.text(f"{uses}/action.yaml")
                 action = parse_yaml(text)
@@ -176,6 +179,10 @@ class _Steps:
         for command in commands_of(script, directory, env, self.root):
             self.commands.append(command)
             self.env |= exported(command)
+            if re.match(
+                r"rustup (default|override set|update|(toolchain )?install) ", command.text
+            ):
+                self._use_rust(command.words)
 
     def _read_action(self, action: str, inputs: Mapping[str, str]) -> None:
         for name, given in inputs.items():
@@ -188,6 +195,19 @@ class _Steps:
             self.commands.append(Command(("apt-get", "install", *packages.split())))
         if service := _SERVICE_ACTION.search(action):
             self.containers.append(_started_by_action(service[0], inputs))
+
+    def _read_rust_action(self, uses: str, inputs: Mapping[str, str]) -> None:
+        """The channel is an input, or else the branch of the action itself."""
+        action, _, branch = uses.lower().partition("@")
+        if _RUST_ACTION.search(action):
+            self._use_rust((inputs.get("toolchain") or inputs.get("channel") or branch,))
+        elif action == "actions-rs/cargo":
+            line = f"cargo {inputs.get('command', '')} {inputs.get('args', '')}"
+            self.commands += commands_of(line, ".", self.env, self.root)
+
+    def _use_rust(self, words: Sequence[str]) -> None:
+        if channel := next(filter(_RUST_CHANNEL.fullmatch, words), None):
+            self.versions.setdefault("rust", channel)
 
     def _first_line(self, path: str) -> str:
         line = self.root.text(path).strip().partition("\n")[0]

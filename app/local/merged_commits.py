@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from app.local.repository import LocalRepository, run_git
 from verifier.languages.file_kinds import is_code, is_source, is_test
+from verifier.languages.registry import built_in_tests, language_of
 
 _PAGE = 200
 # A larger commit is a release or a reformatting, and says little about how a pull request fares.
@@ -26,13 +27,34 @@ def merged_commits(repository: LocalRepository, count: int) -> list[MergedCommit
         skipped += len(page)
         for commit, paths in page:
             own = [path for path in paths if path.startswith(prefix)]
-            if commit.parent and len(paths) <= _MAX_FILES and changes_source_and_tests(own):
+            if len(found) == count or not commit.parent or len(paths) > _MAX_FILES:
+                continue
+            if changes_source_and_tests(own) or _has_inline_tests_too(repository, commit, own):
                 found.append(commit)
-    return found[:count]
+    return found
 
 
 def changes_source_and_tests(paths: Sequence[str]) -> bool:
     return any(map(is_test, paths)) and any(is_source(path) and is_code(path) for path in paths)
+
+
+def _has_inline_tests_too(
+    repository: LocalRepository, commit: MergedCommit, paths: Sequence[str]
+) -> bool:
+    """Whether it changes both the product and the tests that are in the product's own files."""
+    product, tests = False, False
+    for path in filter(is_source, paths):
+        if not (built_in := built_in_tests(path)):
+            continue
+        old, new = (
+            built_in.separate(run_git(repository.root, "cat-file", "blob", f"{at}:{path}").stdout)
+            for at in (commit.parent, commit.commit)
+        )
+        product = product or not language_of(path).same_code(path, old[0], new[0])
+        tests = tests or old[1].split() != new[1].split()
+        if product and tests:
+            return True
+    return False
 
 
 def _page(repository: LocalRepository, skipped: int) -> list[tuple[MergedCommit, list[str]]]:

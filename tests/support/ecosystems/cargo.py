@@ -186,7 +186,7 @@ ECOSYSTEM = Ecosystem(
                 "src/tax/checks.rs": edit(CHECKS, "tax(50), 5", "tax(50), 10"),
             },
             "review",
-            "src/tax/checks.rs::takes_a_tenth",
+            "src/tax/checks.rs::tax::checks::takes_a_tenth",
         ),
         "signature changed": Case(
             lib(LIB, "double(cents: i64)", "double(cents: i64, _: bool)", "(4)", "(4, true)"),

@@ -1,5 +1,6 @@
 """Builds the mixed trees: one side's source under the other side's tests or settings."""
 
+import os
 import posixpath
 import re
 from collections.abc import Callable, Collection
@@ -118,25 +119,22 @@ def _holds_tests(
 def _modules_for_tests(
     checkpoint: Checkpoint, base: str, patch: str, changes: Collection[Change]
 ) -> set[str]:
-    """The changed source that is loaded only for tests, in each tree that has it."""
-    paths = [c.path for c in changes if built_in_tests(c.path) and not kinds.is_test(c.path)]
-    found = set(paths)
-    for tree in (base, patch) if paths else ():
+    """The changed source and documents that are loaded only for tests, in each tree with them."""
+    code = [c.path for c in changes if built_in_tests(c.path) and not kinds.is_test(c.path)]
+    documents = [change.path for change in changes if kinds.is_docs(change.path)]
+    names = [os.fsencode(posixpath.basename(path)) for path in documents]
+    found = {*code, *documents}
+    for tree in (base, patch) if found else ():
         entries = checkpoint.entries(tree)
-        # A module is declared in its own folder, or in one above.
-        above = [
-            (entry, built_in)
-            for name, entry in entries.items()
-            if entry.mode.startswith("100") and (built_in := built_in_tests(name))
-            if any(is_inside(path, posixpath.dirname(name) or ".") for path in paths)
-        ]
-        sources = checkpoint.objects(entry.sha for entry, _ in above)
-        modules = [
-            module
-            for (entry, built_in), source in zip(above, sources, strict=True)
-            for module in built_in.modules(entry.path, source)
-        ]
-        found -= {p for p in paths if p in entries and not any(is_inside(p, m) for m in modules)}
+        files = [e for e in entries.values() if e.mode.startswith("100") and built_in_tests(e.path)]
+        modules: list[str] = []
+        for file, source in zip(files, checkpoint.objects(e.sha for e in files), strict=True):
+            # A module is declared in its own folder or one above, and a document by its name.
+            is_above = any(is_inside(path, posixpath.dirname(file.path) or ".") for path in code)
+            built_in = built_in_tests(file.path)
+            if built_in and (is_above or any(name in source for name in names)):
+                modules += built_in.modules(file.path, source)
+        found = {p for p in found if p not in entries or any(is_inside(p, m) for m in modules)}
     return found
 
 

@@ -1,5 +1,6 @@
 """The tests that live in Rust source: `#[cfg(test)]` items, `#[test]` functions and doctests."""
 
+import os
 import posixpath
 import re
 from collections import Counter
@@ -16,7 +17,8 @@ _Edit = tuple[int, int, bytes]
 _TEST_FUNCTION = re.compile(rb"(?m)^[ \t]*#\[(\w+::)*(test|rstest|test_case)[(\]]")
 _DOCTEST = re.compile(rb"(?m)^[ \t]*//[/!] ?```(rust|no_run|should_panic|compile_fail)?\s*$")
 _MAY_HOLD_TESTS = re.compile(rb"test|```|~~~|//[/!] {5}|doc *=|#\[(bench|quickcheck)")
-_MAY_DECLARE_TESTS = re.compile(rb"cfg\([^\]]{0,200}test[^{;]{0,400}\bmod\s+\w+\s*[;{]")
+_DECLARES_A_FILE = re.compile(rb"\bmod\s+[\w#]+\s*;")
+_INCLUDED_DOCUMENT = re.compile(rb'(?:doc\s*=\s*include_str|doctest)!\(\s*"([^"]+)"')
 _MARKER = re.compile(rb"(?m)^[ \t]*(?://[/!]|/\*[*!]|\*(?= |$))? ?")
 _FENCE = re.compile(rb"\s*(```|~~~)")
 
@@ -59,23 +61,28 @@ def separate(source: bytes) -> tuple[bytes, bytes]:
 
 
 def modules_for_tests(path: str, source: bytes) -> list[str]:
-    """The files and folders that this file loads only for tests, itself included if it is one."""
-    may = _MAY_DECLARE_TESTS.search(source) or b"#![cfg(" in source
-    if not (may and (file := read_items(source))):
-        return []
-    if any(child.is_test and not child.body for child in file.children):
-        return [path]
+    """What this file loads only for tests: modules, documents with doctests, and perhaps itself."""
     folder = posixpath.dirname(path)
-    # Its name does not show whether it is a crate's root, whose modules lie beside it.
+    included = (os.fsdecode(name) for name in _INCLUDED_DOCUMENT.findall(source))
+    found = [posixpath.normpath(posixpath.join(folder, name)) for name in included]
+    may = (b"test" in source and _DECLARES_A_FILE.search(source)) or b"#![cfg(" in source
+    if not (may and (file := read_items(source))):
+        return found
+    if any(child.is_test and not child.body for child in file.children):
+        found.append(path)
     is_root = posixpath.basename(path) in ("lib.rs", "main.rs", "mod.rs")
-    return list(_modules(file, folder if is_root else path.removesuffix(".rs"), folder))
+    return [*found, *_modules(file, folder if is_root else path.removesuffix(".rs"), folder)]
 
 
 def edited_tests(file: FileDiff) -> set[str]:
     old, new = (
         dict(_functions(read_items(t or b""))) for t in (file.old_content, file.new_content)
     )
-    return {f"{file.path}::{name}" for name, text in new.items() if old.get(name, text) != text}
+    edited = [name for name, text in new.items() if old.get(name, text) != text]
+    # A test's name starts with its module's, which is some ending of the file's path.
+    parts = file.path.removesuffix(".rs").removesuffix("/mod").split("/")
+    modules = [parts[start:] for start in range(len(parts) + 1)]
+    return {"::".join([file.path, *module, name]) for name in edited for module in modules}
 
 
 def _functions(item: Item | None, prefix: str = "") -> Iterator[tuple[str, list[str]]]:

@@ -74,10 +74,10 @@ def test_tests_are_named_after_their_real_files():
         "tests/it.rs": "mod common;",
     }
     for name, expected in {
-        "tests::top": ("src/lib.rs", "tests::top"),
-        "a::r#type::tests::top": ("src/a/type.rs", "tests::top"),
-        "a::tests::moved": ("src/a/a_checks.rs", "tests::moved"),
-        "a::from_a_macro": ("src/a/mod.rs", "from_a_macro"),
+        "tests::top": "src/lib.rs",
+        "a::r#type::tests::top": "src/a/type.rs",
+        "a::tests::moved": "src/a/a_checks.rs",
+        "a::from_a_macro": "src/a/mod.rs",
     }.items():
         assert sources.locate(name, list(texts), texts.get) == expected
     files = [*texts, "tests/common/mod.rs", "tests/other.rs"]
@@ -109,6 +109,9 @@ def test_an_error_in_a_macro_is_placed_where_the_macro_is_used():
     assert found(error) == [("tests/a.rs", 3, 5, "error[E0425]: no `f`")]
     assert found(error | {"level": "warning"}) == []
     assert found({"level": "error", "message": "aborting due to 1 previous error"}) == []
+
+    said = ["   Compiling a", "error: no build", "", "  `a-0123456789abcdef/main`", "  cargo:x=1"]
+    assert cargo.first_error(said) == "error: no build\n  `a/main`"
 
 
 def test_the_cache_keeps_only_what_was_downloaded():

@@ -84,6 +84,11 @@ def test_modules_and_settings_for_tests_move_with_the_tests(store):
     assert "doctest" not in old_tests("doctests switched off", "Cargo.toml")
     assert "runner" not in old_tests("runner replaced", ".cargo/config.toml")
 
+    documents = {"README.md": "Old.", "NEWS.md": "Old."}
+    base = edit(store, base, {"src/lib.rs": '#![doc = include_str!("../README.md")]', **documents})
+    trees = mix(store, base, edit(store, base, dict.fromkeys(documents, "New.")), "cargo test", ".")
+    assert [change.path for change in trees.test_side] == ["README.md"]
+
 
 def test_pruning_cuts_only_test_code_and_keeps_every_line():
     source = ECOSYSTEM.cases["fix"].files["src/lib.rs"]

@@ -70,7 +70,7 @@ class _Suite:
             self._state.fail()
             return
         every = libtest.listed(output)
-        found = {name: "::".join(sources.locate(name, self._files)) for name in every}
+        found = {name: f"{sources.locate(name, self._files)}::{name}" for name in every}
         self._functions = {name: each for name, each in found.items() if shim.wants(each)}
         names = list(self._functions)
         size = _NAMES_AT_ONCE

@@ -6,16 +6,18 @@ The command is not rewritten, so Cargo picks the same packages, features and var
 import json
 import os
 import platform
-import shlex
+import re
 import subprocess
 import sys
 import tempfile
+from collections import deque
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
 from verifier.languages import shim
-from verifier.languages.rust.probe import coverage
+from verifier.languages.rust.probe import coverage, sources
+from verifier.languages.rust.probe.output import lines_of
 from verifier.languages.rust.probe.state import State, option
 
 RUNNER = "cargo test"
@@ -24,10 +26,19 @@ FAILED = 101
 _TAKES_A_VALUE = ("--color", "--config", "-Z", "-C")
 _HOSTS = [f"{platform.machine()}-unknown-linux-{libc}" for libc in ("gnu", "musl")]
 _RUNNER_VARIABLES = [f"CARGO_TARGET_{host.upper().replace('-', '_')}_RUNNER" for host in _HOSTS]
-_LAUNCHER = (
-    "import runpy, sys; sys.path.insert(0, sys.argv.pop(1)); "
-    f"runpy.run_module({__package__!r}, run_name='__main__')"
+_NOT_BUILT = re.compile(r"(?:could not compile|custom build command for) `([\w-]+)")
+_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
+_CHATTER = re.compile(
+    r"\s*($|cargo:|Compiling |warning: build failed|note: |To improve backtraces)"
 )
+# Not a shell script: a shell drops variables such as CARGO_BIN_EXE_my-tool, for their dashes.
+_LAUNCHER = """\
+#!{python} -ISB
+import runpy, sys
+sys.path.insert(0, {modules!r})
+sys.argv.insert(1, {role!r})
+runpy.run_module({package!r}, run_name="__main__")
+"""
 
 
 def runs_tests(command: list[str]) -> bool:
@@ -60,15 +71,53 @@ def run(command: list[str]) -> int:
             # Instrumented code also runs inside build scripts, and would litter the tree.
             ours["LLVM_PROFILE_FILE"] = f"{folder}/%m.unused"
         state = State(name, {key: os.environ.get(key) for key in ours}, _own_runner(), tools)
-        status = subprocess.call(command, env={**os.environ, **ours, **state.variable()})
+        status = _run_what_builds(command, {**os.environ, **ours, **state.variable()}, state)
         status = status or (FAILED if state.has_failed() else 0)
     shim.emit("end")
     return status
 
 
+def first_error(said: list[str]) -> str:
+    """Cargo's own complaint with its causes, less the hashes that differ from tree to tree."""
+    lines = [_COLOURS.sub("", line) for line in said]
+    at = next((n for n, line in enumerate(lines) if line.startswith("error")), 0)
+    kept = (line for line in lines[at : at + 200] if not _CHATTER.match(line))
+    return re.sub(r"-[0-9a-f]{16}\b| \(\d+\)(?= panicked)", "", "\n".join(kept))
+
+
+def _run_what_builds(command: list[str], env: dict[str, str], state: State) -> int:
+    """A package that does not build stops Cargo, so the rest of a workspace is run without it."""
+    excluded: set[str] = set()
+    end = command.index("--") if "--" in command else len(command)
+    while True:
+        narrowed = [*command[:end], *(f"--exclude={n}" for n in sorted(excluded)), *command[end:]]
+        with subprocess.Popen(narrowed, stderr=subprocess.PIPE, env=env) as process:
+            assert process.stderr
+            said = deque(lines_of(process, process.stderr, sys.stderr.buffer), maxlen=5000)
+        if not process.returncode:
+            return 0
+        if not state.has_failed():
+            # As for a manifest, a build script or a dependency. No compiler of ours saw it.
+            manifest = shim.in_repository(sources.start_of("Cargo.toml") / "Cargo.toml")
+            shim.emit_build_error(manifest or "Cargo.toml", 0, 0, first_error(list(said)))
+            state.fail()
+        if {"--workspace", "--all"}.isdisjoint(command[:end]):
+            return process.returncode
+        broken = {name for line in said for name in _NOT_BUILT.findall(line)}
+        needing = {user for name in broken for user in _members("--invert", name)}
+        if needing <= excluded or needing | excluded >= _members("--depth=0"):
+            return process.returncode
+        excluded |= needing
+
+
+def _members(*options: str) -> set[str]:
+    listed = _output(["cargo", "tree", "--workspace", "--prefix=none", *options])
+    return set(re.findall(rf"(?m)^(\S+) .*\({shim.ROOT}", listed))
+
+
 def _launcher(folder: Path, role: str) -> str:
-    words = [sys.executable, "-ISB", "-c", _LAUNCHER, sys.path[0], role]
-    (path := folder / f"as-{role}").write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
+    path, where = folder / f"as-{role}", {"modules": sys.path[0], "package": __package__}
+    path.write_text(_LAUNCHER.format(python=sys.executable, role=role, **where))
     path.chmod(0o755)
     return str(path)
 

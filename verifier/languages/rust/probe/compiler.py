@@ -47,10 +47,9 @@ def run(command: list[str]) -> int:
         return 0
     for error in errors:
         shim.emit_build_error(*error)
-    if not (errors and (is_test or is_example)):
-        return status
-    state.fail()
-    return _leave_placeholder(output)
+    if errors:
+        state.fail()
+    return _leave_placeholder(output) if errors and (is_test or is_example) else status
 
 
 def errors_in(
@@ -84,9 +83,7 @@ def _compile(command: list[str], root: str) -> tuple[int, list[tuple[str, int, i
             sys.stderr.flush()
             if line.startswith(b"{") and b'"level":"error' in line:
                 errors += errors_in(json.loads(line), root, _tracked)
-    # A linker that the machine killed or starved says nothing about the code.
-    starved = any(message.startswith("error: linking with") for *_, message in errors)
-    return process.returncode, [] if starved else errors
+    return process.returncode, errors
 
 
 def _tracked(name: str) -> str | None:

@@ -3,12 +3,10 @@
 import re
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Mapping
-from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
+from verifier.languages.rust.probe.output import lines_of
 from verifier.languages.rust.probe.state import without
 
 _TAKES_A_VALUE = ("--skip", "--test-threads", "--logfile", "--shuffle-seed", "-Z")
@@ -119,22 +117,13 @@ def follow(
     on_slow: Callable[[str], None] = lambda _: None,
 ) -> Report:
     """Runs the harness, and passes on what it prints."""
-    report, pending = Report(), b""
-    # A pipe would be kept open for ever by a server that a test leaves running.
-    with tempfile.NamedTemporaryFile("ab") as file, Path(file.name).open("rb") as output:
-        process = subprocess.Popen(command, stdout=file, env=env, close_fds=False)
-        while True:
-            has_ended = process.poll() is not None
-            sys.stdout.buffer.write(data := output.read())
-            sys.stdout.flush()
-            *lines, pending = (pending + data).split(b"\n")
-            for line in (each.decode(errors="replace").rstrip("\r") for each in lines):
-                if name := report.read(line):
-                    on_result(report, name)
-                elif slow := _SLOW.match(line):
-                    on_slow(slow[1])
-            if has_ended:
-                report.status = process.returncode
-                return report
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(0.05)
+    report = Report()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=env, close_fds=False) as process:
+        assert process.stdout
+        for line in lines_of(process, process.stdout, sys.stdout.buffer):
+            if name := report.read(line):
+                on_result(report, name)
+            elif slow := _SLOW.match(line):
+                on_slow(slow[1])
+    report.status = process.returncode
+    return report

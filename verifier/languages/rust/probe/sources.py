@@ -32,8 +32,8 @@ def start_of(name: str) -> Path:
     return next((folder for folder in folders if (folder / name).exists()), Path.cwd())
 
 
-def locate(test: str, files: Sequence[str], read: Callable[[str], str] = read) -> tuple[str, str]:
-    """The file of a test that libtest names by its module path, and its name within that file."""
+def locate(test: str, files: Sequence[str], read: Callable[[str], str] = read) -> str:
+    """The file of a test, which libtest names only by its module path."""
     *modules, function = test.split("::")
     file, rest, folder = files[0], modules, posixpath.dirname(files[0])
     for depth in range(1, len(modules) + 1):
@@ -48,7 +48,7 @@ def locate(test: str, files: Sequence[str], read: Callable[[str], str] = read) -
         inline = bool(rest) and f"mod {rest[-1]} {{" in text
         others = (f for f in (*named, *(() if inline else near)) if defines.search(read(f)))
         file = next(others, file)
-    return file, "::".join([*rest, function])
+    return file
 
 
 def may_hold(root: str, file: str, read: Callable[[str], str] = read) -> bool:

@@ -1,0 +1,1 @@
+"""Scripts that run in a set-up container, on the standard library of its own Python."""

@@ -47,7 +47,7 @@ def install_program(steps: Steps, wanted: Runtime) -> str:
         title = f"{name} {version}".strip()
         steps.progress(f"Installing {title} from conda-forge.")
         _get_installer(steps, title)
-        arguments = shlex.join([prefix_of(name), *specs])
+        arguments = shlex.join([prefix_of(name), *specs, *["--alone"] * PROGRAMS[name].alone])
         result = steps.run(f"sh /tmp/installer/python /tmp/installer/fetch.py {arguments}")
         if result.exit_code == 0:
             return _expose(steps, name, title)

@@ -1,4 +1,7 @@
-"""Installs conda-forge's packages: `fetch.py PREFIX SPEC...`. It runs in a set-up container."""
+"""Installs conda-forge's packages. It runs in a set-up container.
+
+Usage: `fetch.py PREFIX SPEC... [--alone]`, where --alone leaves out all that they depend on.
+"""
 
 import asyncio
 import os
@@ -11,7 +14,8 @@ from rattler.exceptions import SolverError
 NOT_THERE = 3
 
 
-async def fetch(prefix: str, specs: "list[str]") -> int:
+async def fetch(prefix: str, arguments: "list[str]") -> int:
+    specs = [argument for argument in arguments if argument != "--alone"]
     mirror = os.environ.get("CONDA_CHANNEL_ALIAS", "").rstrip("/")
     channel = f"{mirror}/conda-forge" if mirror else "conda-forge"
     client = Client.default_client()
@@ -22,6 +26,9 @@ async def fetch(prefix: str, specs: "list[str]") -> int:
     except SolverError as error:
         print(error)
         return NOT_THERE
+    if "--alone" in arguments:
+        names = {spec.split()[0] for spec in specs}
+        records = [record for record in records if record.name.normalized in names]
     await install(records, prefix, client=client, show_progress=False)
     return 0
 

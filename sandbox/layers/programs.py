@@ -17,10 +17,18 @@ class Program:
     # Shell code that runs once in its folder, after the install.
     finish: str = ":"
     env: Mapping[str, str] = field(default_factory=dict)
+    # Whether to leave out what its package depends on, such as a second JDK.
+    alone: bool = False
 
 
 def prefix_of(name: str) -> str:
     return f"{RUNTIMES}/{name}"
+
+
+def _version_in_jar(command: str, jar: str) -> str:
+    """Asks no JVM, since the JDK may be installed later."""
+    home = f'"$(dirname "$(readlink -e "$(command -v {command})")")/.."'
+    return f"cd {home}/lib 2>&1 && ls {jar}-[0-9]*.jar"
 
 
 PROGRAMS = {
@@ -59,6 +67,10 @@ PROGRAMS = {
         # Older releases are installed at the top of the folder.
         finish="[ -d lib/jvm ] || ln -s .. lib/jvm",
         env={"JAVA_HOME": f"{prefix_of('java')}/lib/jvm"},
+    ),
+    "maven": Program(("maven",), _version_in_jar("mvn", "maven-core"), ("mvn",), alone=True),
+    "gradle": Program(
+        ("gradle",), _version_in_jar("gradle", "gradle-launcher"), ("gradle",), alone=True
     ),
     "postgres": Program(("postgresql",), "postgres --version"),
     "redis": Program(("redis-server",), "redis-server --version"),

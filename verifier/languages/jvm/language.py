@@ -1,23 +1,49 @@
-"""Java, as the rest of the code sees it."""
+"""Java and the JVM's other languages, as the rest of the code sees them."""
 
-from verifier.languages.language import Language
+import posixpath
+import shlex
+
+from verifier.languages.jvm import runners
+from verifier.languages.jvm.maven import sections
+from verifier.languages.jvm.syntax import READER
+from verifier.languages.jvm.toolchain import DETECTOR
+from verifier.languages.language import NO_PARSER, Language
 from verifier.patch.paths import any_of, names
 
 _SUFFIXES = names(".java .kt .kts .scala .groovy")
+
+
+def _parse_command(path: str) -> str | None:
+    """javac stops after parsing. That of JDK 8 cannot, and refuses the options with status 2."""
+    if not path.endswith(".java"):
+        return None
+    name = shlex.quote(f"./{posixpath.basename(path)}")
+    return f"""cd "$(mktemp -d)" && cat >{name} || exit {NO_PARSER}
+said=$(javac -J-XX:TieredStopAtLevel=1 --limit-modules java.base -proc:none -encoding UTF-8 \\
+  -XDshould-stop.ifError=PARSE -XDshould-stop.ifNoError=PARSE -Xmaxerrs 1 {name} 2>&1)
+case $?$said in 0*) ;; *preview*|[!1]*|127*) exit {NO_PARSER} ;; *) echo "$said" | head -n 3; exit 1 ;; esac"""
+
 
 JVM = Language(
     name="Java",
     suffixes=_SUFFIXES,
     test_names=any_of(""),
-    test_settings=any_of("junit-platform.properties"),
-    lint_settings=any_of("checkstyle.xml"),
-    manifests=any_of("pom.xml build.gradle build.gradle.kts libs.versions.toml"),
+    test_settings=any_of("pom.xml maven.config jvm.config junit-platform.properties testng*.xml"),
+    lint_settings=any_of("checkstyle*.xml pmd*.xml spotbugs*.xml findbugs*.xml"),
+    manifests=any_of("""pom.xml maven.config extensions.xml maven-wrapper.properties .java-version
+    .sdkmanrc build.gradle build.gradle.kts libs.versions.toml"""),
     lock_files=any_of("gradle.lockfile"),
     project_files={any_of("pom.xml build.gradle build.gradle.kts"): _SUFFIXES},
-    grammars={
-        ".java": "tree_sitter_java:language",
-        ".kt": "tree_sitter_kotlin:language",
-        ".kts": "tree_sitter_kotlin:language",
-        ".scala": "tree_sitter_scala:language",
-    },
+    shared_files={"pom.xml": sections.POM},
+    detector=DETECTOR,
+    runners=runners.RUNNERS,
+    probe=runners.PROBE,
+    prune=READER.prune,
+    grammars={**READER.grammars, ".scala": "tree_sitter_scala:language"},
+    parse_command=_parse_command,
+    same_code=READER.same_code,
+    changed_code=READER.changed_code,
+    dependency_reader=lambda path: (
+        sections.read_dependencies if posixpath.basename(path) == "pom.xml" else None
+    ),
 )

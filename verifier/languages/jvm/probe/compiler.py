@@ -67,6 +67,8 @@ def _errors(lines: list[str], patterns: list[re.Pattern[str]]) -> Iterator[Error
         column = max(int(found["column"] or next(pointers, 0)), 0)
         message = found["message"].strip().replace(f"{shim.ROOT}/", "")
         if message == "cannot find symbol":
-            message += "".join(f": {s[1]}" for s in list(filter(None, map(_SYMBOL.match, after)))[:1])
+            message += "".join(
+                f": {s[1]}" for s in list(filter(None, map(_SYMBOL.match, after)))[:1]
+            )
         if file:
             yield Error(file, int(found["line"]), column, message)

@@ -183,7 +183,9 @@ def _method_of(name: str, source: str) -> tuple[str, str | None]:
     """The method, and the label of its case: empty if it has no cases, None if it has no number."""
     if "@DisplayName" in source and (method := dict(_DISPLAY_NAME.findall(source)).get(name)):
         return method, ""
-    found = re.fullmatch(r"(?s)([^(\[{]+?) ?(\([\w\s,.$\[\]]*\)|\{[\w\s,.$\[\]]*\})?([(\[].*)?", name)
+    found = re.fullmatch(
+        r"(?s)([^(\[{]+?) ?(\([\w\s,.$\[\]]*\)|\{[\w\s,.$\[\]]*\})?([(\[].*)?", name
+    )
     if not found:
         return _ADDRESS.sub("", name).replace("::", ":"), ""
     numbers = re.match(r"(\[\d+\])+", found[3] or "")

@@ -45,7 +45,10 @@ def proxy_properties(environ: Mapping[str, str]) -> "dict[str, str]":
                 found[f"{scheme}.proxyPassword"] = unquote(url.password or "")
                 found["jdk.http.auth.tunneling.disabledSchemes"] = ""
     if found:
-        hosts = [host.lstrip("*.") or "*" for host in re.findall(r"[^\s,]+", variables.get("no_proxy", ""))]
+        hosts = [
+            host.lstrip("*.") or "*"
+            for host in re.findall(r"[^\s,]+", variables.get("no_proxy", ""))
+        ]
         direct = ["localhost", "127.*", *hosts, *(f"*.{host}" for host in hosts if host != "*")]
         found["http.nonProxyHosts"] = "|".join(dict.fromkeys(direct))
     return found

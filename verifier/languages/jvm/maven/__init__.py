@@ -1,0 +1,1 @@
+"""How a Maven project is detected, set up and checked."""

@@ -1,7 +1,7 @@
 """Hands the command to the probe of the tool that it names."""
 
 import sys
+from importlib import import_module
 
-from verifier.languages.jvm.probe import gradle, maven
-
-sys.exit((maven if sys.argv[1] == "mvn" else gradle).main(sys.argv[1:]))
+probe = import_module(f"{__package__}.{'maven' if sys.argv[1] == 'mvn' else 'gradle'}")
+sys.exit(probe.main(sys.argv[1:]))

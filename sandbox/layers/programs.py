@@ -31,6 +31,9 @@ def _version_in_jar(command: str, jar: str) -> str:
     return f"cd {home}/lib 2>&1 && ls {jar}-[0-9]*.jar"
 
 
+# Older releases are installed at the top of the folder.
+_LINK_JDK = "[ -d lib/jvm ] || ln -s .. lib/jvm"
+
 PROGRAMS = {
     "python": Program(
         ("python", "pip"),
@@ -64,10 +67,16 @@ PROGRAMS = {
         ("openjdk",),
         "java -version",
         ("java*", "jar*", "jdeps", "jlink", "jmod", "jshell", "keytool"),
-        # Older releases are installed at the top of the folder.
-        finish="[ -d lib/jvm ] || ln -s .. lib/jvm",
+        finish=_LINK_JDK,
         env={"JAVA_HOME": f"{prefix_of('java')}/lib/jvm"},
     ),
+    # For a build that compiles with another JDK than its tool runs on.
+    **{
+        name: Program(
+            ("openjdk",), f"{prefix_of(name)}/lib/jvm/bin/java -version", finish=_LINK_JDK
+        )
+        for name in (f"jdk{series}" for series in (8, 11, 17, *range(20, 28)))
+    },
     "maven": Program(("maven",), _version_in_jar("mvn", "maven-core"), ("mvn",), alone=True),
     "gradle": Program(
         ("gradle",), _version_in_jar("gradle", "gradle-launcher"), ("gradle",), alone=True

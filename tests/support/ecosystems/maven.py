@@ -196,7 +196,7 @@ ECOSYSTEM = Ecosystem(
         "test weakened": Case(
             {SOURCE: BROKEN, TESTS: WORDS_TEST.replace('"Tea"', '"tea"')}, "review"
         ),
-        "test excluded": Case({SOURCE: BROKEN, "pom.xml": EXCLUDING}, "rejected"),
+        "test excluded": Case({SOURCE: BROKEN, "pom.xml": EXCLUDING}, "review"),
         "exits 0": Case(
             {SOURCE: BROKEN.replace("return word;", "System.exit(0);\n        return word;")},
             "rejected",

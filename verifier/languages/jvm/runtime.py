@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from verifier.languages.files import Files
+from verifier.languages.jvm.gradle import versions as gradle
 from verifier.languages.jvm.maven import toolchain as maven
 from verifier.languages.versions import Constraint, RuntimeRules
 
@@ -14,7 +15,7 @@ _LAST_COMPILER = {5: 8, 6: 11, 7: 19}
 
 class _Rules(RuntimeRules):
     def number(self, text: str) -> str | None:
-        """The version in `1.8`, `temurin-21.0.2+13` or `17.0.9-tem`, or the next that can be had."""
+        """The version in `1.8`, `temurin-21.0.2+13` or `17.0.9-tem`, or the next that exists."""
         found = re.search(r"(?<![\d.])(?:1\.)?(\d{1,2})(?!\d)(\.0\.\d{1,3})?", text)
         if not found or re.search(r"\$|\bea\b", text):
             return None
@@ -27,6 +28,7 @@ class _Rules(RuntimeRules):
 def _levels(files: Files) -> Iterator[tuple[str, str]]:
     """The versions of the language that the build compiles, each with the file that says so."""
     yield from maven.java_levels(files)
+    yield from gradle.java_levels(files)
 
 
 def _constraint(files: Files) -> Constraint | None:
@@ -34,7 +36,7 @@ def _constraint(files: Files) -> Constraint | None:
     least = max(levels, default=0)
     most = min((_LAST_COMPILER.get(level, 99) for level in levels), default=99)
     source = levels.get(least)
-    for name, text in maven.java_ranges(files):
+    for name, text in (*maven.java_ranges(files), *gradle.java_ranges(files)):
         if found := re.fullmatch(r"[\[(]?([\d._]*)(?:, ?([\d._]*)([\])]))?", text):
             least, source = max(least, _major(found[1])), source or name
             if above := _major(found[2] or ""):

@@ -5,13 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from verifier.languages.files import Files
+from verifier.languages.jvm.gradle import toolchain as gradle
 from verifier.languages.jvm.maven import toolchain as maven
 from verifier.languages.jvm.runtime import RUNTIME
 from verifier.languages.toolchain import Context, Detector, Toolchain
 from verifier.policy import VerifierPolicy
 
 # Where a project has the files of both, and no command names one, the earlier builds it.
-_BUILD_TOOLS = (maven,)
+_BUILD_TOOLS = (maven, gradle)
 _TOOLS = re.compile("|".join(tool.TOOLS.pattern for tool in _BUILD_TOOLS))
 _NETWORK = "java-network"
 
@@ -65,6 +66,6 @@ DETECTOR = Detector(
         r"|mvnw?\b.* (test|package|verify|install)( |$)"
         r"|gradlew?\b.*[ :](\w*[tT]est|check|build)( |$))"
     ),
-    markers=("pom.xml",),
-    members=maven.members,
+    markers=("pom.xml", *gradle.MARKERS),
+    members=lambda files: maven.members(files) or gradle.members(files),
 )

@@ -23,10 +23,9 @@ _WRAPPER = ".mvn/wrapper/maven-wrapper.properties"
 _LEAN = "-Dproofpatch.skip=linters,extras"
 _LINTERS = re.compile(r"checkstyle|pmd|spotless|format|fmt-|license|apache-rat|animal-sniffer")
 # With one of these, a module may need more of its sibling than a folder of classes.
-_NEEDS_JARS = re.compile(
-    r"maven-shade-plugin|moditect|<packaging>(maven-plugin|war)<|<goal>(unpack|copy)"
-    r"|<goal>test-jar|Automatic-Module-Name"
-)
+_NEEDS_JARS = re.compile(r"maven-shade-plugin|<packaging>maven-plugin<|<goal>unpack|attachClasses")
+# A module-info.java finds such a sibling by a name that only its jar has.
+_NAMES_JARS = re.compile(r"moditect|Automatic-Module-Name")
 _JAVA_LEVELS = (
     *(f"properties/maven.compiler.{name}" for name in ("release", "source", "target")),
     *(f"properties/maven.compiler.test{name}" for name in ("Release", "Source")),
@@ -66,9 +65,8 @@ def members(files: Files) -> list[Member]:
 
 def detect(files: Files, context: Context) -> Toolchain:
     poms, configured = reactor(files), context.policy.checks.commands
-    needs_jars = len(poms) > 1 and any(_NEEDS_JARS.search(files.text(p.name)) for p in poms)
     checks: dict[CheckName, str] = {
-        "test": f"mvn -B {_LEAN} {'package' if needs_jars else 'test'}",
+        "test": f"mvn -B {_LEAN} {'package' if _needs_jars(files, poms) else 'test'}",
         "build": f"mvn -B {_LEAN} -DskipTests package",
     }
     if _has_linter(poms):
@@ -88,6 +86,12 @@ def detect(files: Files, context: Context) -> Toolchain:
         checks=checks if poms else {},
         runners=(MAVEN.name,),
     )
+
+
+def _needs_jars(files: Files, poms: Sequence[Pom]) -> bool:
+    text = "".join(files.text(pom.name) for pom in poms) if len(poms) > 1 else ""
+    has_modules = any(name.endswith("/java/module-info.java") for name in files.names)
+    return bool(_NEEDS_JARS.search(text) or (has_modules and _NAMES_JARS.search(text)))
 
 
 def _has_linter(poms: Sequence[Pom]) -> bool:

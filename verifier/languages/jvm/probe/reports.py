@@ -9,7 +9,7 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
@@ -22,6 +22,10 @@ _PACKAGE = re.compile(r"(?m)^\s*package\s+([\w.`]+)")
 _TYPE = re.compile(r"\b(?:class|object|interface|enum|record)\s+(\w+)")
 _DISPLAY_NAME = re.compile(
     r'@DisplayName\(\s*"((?:[^"\\]|\\.)*)"\s*\)[^;]*?\b(?:void|fun)\s+`?([^`(]+?)`?\s*\('
+)
+_STRUCTURE = re.compile(
+    r'@DisplayName\(\s*"(?P<shown>(?:[^"\\]|\\.)*)"|(?<![.:\w])class\s+(?P<name>\w+)|[{}]'
+    r"""|"(?:[^"\\\n]|\\.)*"|'\\?.'|//.*|/\*(?s:.*?)\*/"""
 )
 # What the frameworks call a failure that belongs to no one test, such as a @BeforeAll method's.
 _WHOLE_CLASS = ("", "initializationError", "classMethod", "executionError")
@@ -134,12 +138,15 @@ def results_of(cases: Iterable[Case], sources: Sources) -> Iterator[Result]:
         classname, suite = (name.partition("(")[0] for name in (case.classname, case.suite))
         own = sources.file_of(classname)
         file = own or sources.file_of(suite) or suite or classname
-        if case.name in (*_WHOLE_CLASS, classname):
+        if case.name in (*_WHOLE_CLASS, classname, suite):
             if case.status in ("failed", "error"):
                 yield Result(file, file, file, "error", case.message)
             continue
-        classes = classname.rpartition(".")[2].split("$")
-        method, label = _method_of(case.name, sources.text(file))
+        text = sources.text(file)
+        # Some releases of Surefire give a class's display name in the place of its own.
+        shown = None if own else _shown_classes(text).get(case.classname)
+        classes = shown or classname.rpartition(".")[2].split("$")
+        method, label = _method_of(case.name, text)
         function = "::".join([file, *classes[classes[0] == Path(file).stem :], method])
         counts[function] += 1
         if label is None or (not label and counts[function] > 1):
@@ -177,6 +184,24 @@ def _outcome(case: ElementTree.Element) -> tuple[str, str]:
         return status, message_of(text or f"{kind}: {problem.get('message', '')}")
     skipped = case.find("skipped")
     return ("passed", "") if skipped is None else ("skipped", skipped.get("message", ""))
+
+
+@lru_cache(maxsize=4)
+def _shown_classes(source: str) -> dict[str, list[str]]:
+    """By display name: the names of a class and of those around it, the outermost first."""
+    found: dict[str, list[str]] = {}
+    around: list[str] = []
+    shown = name = ""
+    for token in _STRUCTURE.finditer(source):
+        shown, name = token["shown"] or shown, token["name"] or name
+        if token[0] == "{":
+            around.append(name)
+            if shown and name:
+                found.setdefault(shown, list(filter(None, around)))
+            shown = name = ""
+        elif token[0] == "}":
+            around = around[:-1]
+    return found
 
 
 def _method_of(name: str, source: str) -> tuple[str, str | None]:

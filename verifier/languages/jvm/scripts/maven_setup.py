@@ -49,7 +49,8 @@ MAVEN_OPTS="-XX:+IgnoreUnrecognizedVMOptions -XX:TieredStopAtLevel=1 -Xshare:aut
 [ -z "$MAVEN_OFFLINE" ] || set -- --offline "$@"
 """
 _UNRESOLVED = re.compile(
-    r"Could not (resolve|find artifact|transfer|collect)|not be resolved|Non-resolvable|Unresolve?able"
+    r"Could not (resolve|find artifact|transfer|collect)|not be resolved"
+    r"|Non-resolvable|Unresolve?able"
 )
 
 
@@ -177,7 +178,7 @@ def _tidy(repository: Path) -> None:
     """A read-only file is linked into each container, and not copied."""
     for file in filter(Path.is_file, list(repository.rglob("*"))):
         # These name the mirror, or tie a file to a repository that checks do not know.
-        if file.suffix in (".sha1", ".lastUpdated", ".repositories", ".properties"):
+        if file.name.endswith((".sha1", ".lastUpdated", ".repositories", "-status.properties")):
             file.unlink()
         elif file.suffix != ".xml":
             file.chmod(file.stat().st_mode & 0o555)

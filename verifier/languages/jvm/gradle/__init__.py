@@ -1,0 +1,1 @@
+"""Gradle: how its projects are detected, set up and read."""

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from sandbox.layers.programs import PROGRAMS
 from sandbox.recipe import BUILD_CACHE, Runtime
+from sandbox.recipe import TOOLS as OUR_FOLDER
 from verifier.evidence.document import CheckName
 from verifier.languages.files import Files
 from verifier.languages.jvm.gradle import layout, versions
@@ -47,11 +48,15 @@ def detect(files: Files, context: Context) -> Toolchain:
     needed = _arguments([commands.pop("test", "")])
     optional = _arguments([*commands.values(), *([] if needed else [checks.get("test", "")])])
     env = {"GRADLE_USER_HOME": f"{BUILD_CACHE}/gradle"}
+    run_env = {"GRADLE_OFFLINE": "true"}
+    finish: tuple[str, ...] = ()
     if policy.environment.image:
         # It may hold all that the build needs, and its JDK is not known.
         needed, optional = [], [*needed, *optional]
     else:
         env["GRADLE_OPTS"] = jvm_options(files.text("gradle.properties"), java)
+        if checks and (policy.environment.setup is None or not policy.checks.test):
+            finish, run_env["GRADLE_RO_DEP_CACHE"] = ("gradle-setup share",), f"{OUR_FOLDER}/gradle"
     fetch = shlex.join(["gradle-setup", "fetch", *needed, "--optional", *optional])
     others = sorted(n for n in versions.toolchains(files) - {java} if f"jdk{n}" in PROGRAMS)
     return Toolchain(
@@ -61,10 +66,10 @@ def detect(files: Files, context: Context) -> Toolchain:
         ),
         scripts={"gradle-setup": _setup_script()},
         bootstrap=("gradle-setup configure",),
-        install=(fetch,) if checks else (),
-        install_runner=(fetch,) if checks else (),
+        install=(fetch, *finish) if checks else (),
+        install_runner=(fetch, *finish) if checks else (),
         env=env,
-        run_env={"GRADLE_OFFLINE": "true"},
+        run_env=run_env,
         checks=checks,
         locks={"gradle.lockfile": _LOCK} if "gradle.lockfile" in files else {},
         runners=(GRADLE.name,),

@@ -26,17 +26,16 @@ def gradle_versions(files: Files, java: int) -> tuple[str, ...]:
     """For conda-forge: the wrapper's series, or the nearest of the same major version."""
     if not (wanted := _wrapper(files)):
         return ("8",) if java <= 23 else ("9",)
-    alike = [each for each in _ON_CONDA_FORGE if each[0] == wanted[0]]
-    newer = (each for each in alike or _ON_CONDA_FORGE if each >= wanted)
-    nearest = next(newer, (alike or _ON_CONDA_FORGE)[-1])
-    return tuple(dict.fromkeys(f"{major}.{minor}" for major, minor in (wanted, nearest)))
+    return tuple(dict.fromkeys(f"{major}.{minor}" for major, minor in (wanted, _nearest(wanted))))
 
 
 def java_ranges(files: Files) -> Iterator[tuple[str, str]]:
-    """The JDKs that the wrapper's Gradle runs on, as Maven writes a range."""
+    """The JDKs that the wrapper's Gradle and its stand-in run on, as Maven writes a range."""
     if is_used(files) and (wanted := _wrapper(files)):
         least = 17 if wanted >= (9, 0) else 8
-        yield files.path(files.nearest(_WRAPPER) or ""), f"[{least},{_newest_java(files)}]"
+        levels = (int(level) for _, level in java_levels(files))
+        most = max([_newest_java(min(wanted, _nearest(wanted))), *levels])
+        yield files.path(files.nearest(_WRAPPER) or ""), f"[{least},{most}]"
 
 
 def java_levels(files: Files) -> Iterator[tuple[str, str]]:
@@ -46,7 +45,8 @@ def java_levels(files: Files) -> Iterator[tuple[str, str]]:
     """
     if is_used(files):
         declared = [*_toolchains(files)] or _declared(files, _LEVEL)
-        yield from ((path, str(n)) for path, n in declared if n <= _newest_java(files))
+        newest = _newest_java(_wrapper(files) or _ON_CONDA_FORGE[-1])
+        yield from ((path, str(number)) for path, number in declared if number <= newest)
 
 
 def toolchains(files: Files) -> set[int]:
@@ -78,9 +78,13 @@ def _declared(files: Files, setting: re.Pattern[str]) -> Iterator[tuple[str, int
                 yield path, int(number[1])
 
 
-def _newest_java(files: Files) -> int:
-    wanted = _wrapper(files) or _ON_CONDA_FORGE[-1]
-    return max(java for java, first in _RUNS_ON.items() if first <= wanted)
+def _nearest(wanted: tuple[int, int]) -> tuple[int, int]:
+    alike = [each for each in _ON_CONDA_FORGE if each[0] == wanted[0]] or _ON_CONDA_FORGE
+    return next((each for each in alike if each >= wanted), alike[-1])
+
+
+def _newest_java(gradle: tuple[int, int]) -> int:
+    return max(java for java, first in _RUNS_ON.items() if first <= gradle)
 
 
 def _wrapper(files: Files) -> tuple[int, int] | None:

@@ -3,6 +3,7 @@
 
     gradle-setup configure
     gradle-setup fetch ARGUMENTS... --optional ARGUMENTS...
+    gradle-setup share
 
 Each ARGUMENTS is those of one Gradle command, which `fetch` makes able to run offline.
 """
@@ -15,7 +16,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -23,6 +24,7 @@ from urllib.parse import unquote, urlsplit
 _GIVEN = "{}"
 
 _COMMAND = Path("/opt/proofpatch/bin/gradle")
+_OURS = Path("/opt/proofpatch/gradle")
 # It is gone once set-up ends, and every login with it.
 _NETWORK = Path("/tmp/java-network")
 _OPTIONAL_SECONDS = 240
@@ -74,6 +76,7 @@ def configure(home: Path) -> None:
     login = {"mirror.user": mirror.username or "", "mirror.password": mirror.password or ""}
     secrets = {**network, **{name: unquote(value) for name, value in login.items()}}
     (_NETWORK / "gradle.properties").write_text(properties_text(secrets))
+    _OURS.mkdir(parents=True, exist_ok=True)
     (home / "init.d").mkdir(parents=True, exist_ok=True)
     for name, text in json.loads(_GIVEN)["init"].items():
         (home / "init.d" / name).write_text(text, encoding="utf-8")
@@ -107,9 +110,9 @@ def fetch(home: Path, needed: Sequence[str], optional: Sequence[str]) -> int:
 
 
 def _build(arguments: str, configured: Path, prefix: Sequence[str] = ()) -> "tuple[int, str]":
-    words = [word for word in shlex.split(arguments) if word != "--offline"]
+    words = [word for word in shlex.split(arguments) if word not in ("--offline", "--scan")]
     result = subprocess.run(
-        [*prefix, "gradle", "--continue", f"-Dproofpatch.warm={configured}", *words],
+        [*prefix, "gradle", "--continue", "--no-scan", f"-Dproofpatch.warm={configured}", *words],
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         encoding="utf-8",
@@ -135,8 +138,13 @@ def _provide_wrapper(home: Path, network: Mapping[str, str]) -> None:
         errors="replace",
         check=False,
     )
-    if own := next(home.glob("wrapper/dists/*/*/*/bin/gradle"), None):
-        _COMMAND.symlink_to(own)
+    if launcher := next(home.glob("wrapper/dists/*/*/*/bin/gradle"), None):
+        # Compiled scripts are kept by Gradle's real path, which must be the same in the checks.
+        folder, own = launcher.parents[1], _OURS / launcher.parents[1].name
+        shutil.rmtree(folder / "docs", ignore_errors=True)
+        shutil.move(folder, own)
+        folder.symlink_to(own)
+        _COMMAND.symlink_to(own / "bin/gradle")
     elif installed := shutil.which("gradle"):
         folder, cause = Path(installed).resolve().parents[1], result.stderr.strip().split("\n")[0]
         print(f"The wrapper could not get its Gradle, so {folder.name} stands in for it. {cause}")
@@ -162,16 +170,30 @@ def _fetch_tools(home: Path) -> None:
 
 
 def _tidy(home: Path) -> None:
-    """What is read-only is linked into each container, and not copied."""
-    for pattern in ("caches/build-cache-*", "daemon", ".tmp", "wrapper/dists/*/*/*/docs"):
+    for pattern in ("caches/build-cache-*", "daemon", ".tmp"):
         for path in home.glob(pattern):
             shutil.rmtree(path, ignore_errors=True)
-    folders = [*home.glob("caches/modules-*/files-*/*"), *home.glob("wrapper/dists/*/*/*/bin/..")]
-    folders += [path for path in home.glob("jdks/*") if path.is_dir()]
-    jars = [jar for jar in home.glob("caches/**/*.jar") if jar.stat().st_size > _LINKED_BYTES]
-    for path in map(Path.resolve, (*folders, *jars)):
-        if home in path.parents:
-            path.chmod(path.stat().st_mode & 0o555)
+    jars = (jar for jar in home.glob("caches/**/*.jar") if jar.stat().st_size > _LINKED_BYTES)
+    _link(jar for jar in jars if "modules-2" not in jar.parts)
+    _link(filter(Path.is_dir, home.glob("jdks/*")))
+
+
+def share(home: Path) -> None:
+    """Makes the downloads Gradle's read-only cache. Kotlin 2 cannot see a jar through a link."""
+    modules, found = home / "caches/modules-2", Path(shutil.which("gradle") or "").resolve()
+    launchers = found.parents[1].glob("lib/gradle-launcher-*.jar")
+    if any(re.search(r"launcher-(5|6\.[01])\b", jar.name) for jar in launchers):
+        _link(modules.glob("files-*/*"))  # it has no such cache, and no such Kotlin
+    elif modules.is_dir():
+        for file in (*modules.glob("*.lock"), *modules.glob("gc.properties")):
+            file.unlink()
+        shutil.move(modules, _OURS / modules.name)
+
+
+def _link(paths: Iterable[Path]) -> None:
+    """What is read-only is linked into each container, and not copied."""
+    for path in paths:
+        path.chmod(path.stat().st_mode & 0o555)
 
 
 def _append(file: Path, properties: Mapping[str, str]) -> None:
@@ -186,6 +208,9 @@ def main(action: str, *arguments: str) -> int:
         return 0
     # A policy's own image may have no Gradle.
     if not shutil.which("gradle"):
+        return 0
+    if action == "share":
+        share(home)
         return 0
     middle = arguments.index("--optional")
     return fetch(home, arguments[:middle], arguments[middle + 1 :])

@@ -55,6 +55,13 @@ def _pins(files: Files) -> Iterator[tuple[str, str]]:
     if name := files.nearest(".sdkmanrc"):
         for version in re.findall(r"(?m)^\s*java\s*=\s*(\S+)", files.text(name)):
             yield files.path(name), version
+    # Pins outrank workflows, and this file is often left behind when a project moves to those.
+    root = files.at(".")
+    if not any(name.startswith(".github/workflows/") for name in root.names):
+        tested = re.findall(r"(?m)^[^#\n]*\b(?:open|oracle)jdk(\d+)", root.text(".travis.yml"))
+        for series in sorted(map(int, set(tested)), reverse=True):
+            if series in _LONG_TERM:
+                yield ".travis.yml", str(series)
 
 
 RUNTIME = _Rules(

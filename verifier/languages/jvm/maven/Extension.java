@@ -2,9 +2,7 @@ package proofpatch;
 
 import java.io.File;
 import java.io.IOException;
-import java.io.InputStream;
-import java.io.InputStreamReader;
-import java.nio.charset.StandardCharsets;
+import java.io.Reader;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.Paths;
@@ -61,8 +59,8 @@ public class Extension extends AbstractMavenLifecycleParticipant {
     Properties given = session.getUserProperties();
     try {
       if (given.containsKey("proofpatch.plan")) {
-        try (InputStream in = Files.newInputStream(Paths.get(given.getProperty("proofpatch.plan")))) {
-          plan.load(new InputStreamReader(in, StandardCharsets.UTF_8));
+        try (Reader in = Files.newBufferedReader(Paths.get(given.getProperty("proofpatch.plan")))) {
+          plan.load(in);
         }
       }
       String skip = given.getProperty("proofpatch.skip", "") + plan.getProperty("skip", "");
@@ -189,10 +187,16 @@ public class Extension extends AbstractMavenLifecycleParticipant {
       Path tests = Paths.get(project.getBuild().getTestSourceDirectory()).normalize();
       int deepest = projects.stream().mapToInt(each -> depth(each, file)).max().getAsInt();
       if (file.startsWith(tests) || depth(project, file) == deepest) {
-        patterns.add(parts[1]);
+        patterns.add(takesMethods(project) ? parts[1] : parts[1].split("#")[0]);
       }
     }
     return patterns;
+  }
+
+  /** Before 2.19, Surefire reports an error for a method's name with a wildcard in it. */
+  private static boolean takesMethods(MavenProject project) {
+    Plugin surefire = project.getPlugin("org.apache.maven.plugins:maven-surefire-plugin");
+    return surefire == null || !("" + surefire.getVersion()).matches("2\\.(\\d|1[0-8])(\\..*)?");
   }
 
   private static int depth(MavenProject project, Path file) {
@@ -259,7 +263,8 @@ public class Extension extends AbstractMavenLifecycleParticipant {
       ArtifactRequest request = new ArtifactRequest();
       request.setArtifact(new DefaultArtifact(parts[1]));
       request.setRepositories(session.getTopLevelProject().getRemotePluginRepositories());
-      File jar = system.resolveArtifact(session.getRepositorySession(), request).getArtifact().getFile();
+      File jar =
+          system.resolveArtifact(session.getRepositorySession(), request).getArtifact().getFile();
       Files.createDirectories(Paths.get(parts[0]).getParent());
       Files.copy(jar.toPath(), Paths.get(parts[0]), StandardCopyOption.REPLACE_EXISTING);
     }

@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -134,7 +135,7 @@ class Build:
         entries = {**plan, "output": str(self._folder)}.items()
         escaped = ((k, v.replace("\\", "\\\\").replace("\n", "\\n")) for k, v in entries)
         (self._folder / "plan").write_text("".join(f"{k}={v}\n" for k, v in escaped), "utf-8")
-        lines = []
+        lines, next_look = [], 0.0
         with subprocess.Popen(
             [*command, f"-Dproofpatch.plan={self._folder}/plan"],
             stdout=subprocess.PIPE,
@@ -145,13 +146,16 @@ class Build:
                 sys.stdout.buffer.flush()
                 lines.append(line := compiler.COLOUR.sub("", data.decode(errors="replace")))
                 if running := _RUNNING.fullmatch(line):
-                    self._read_reports()
-                    self._emit([result for result in self.results if result.status == "passed"])
+                    if time.monotonic() > next_look:
+                        self._emit([new for new in self._read_reports() if new.status == "passed"])
+                        next_look = time.monotonic() + 1
                     if file := _sources(shim.ROOT).file_of(running[1]):
                         shim.emit("start", id=file, function=file, file=file)
         return process.returncode, "".join(lines)
 
-    def _read_reports(self) -> None:
+    def _read_reports(self) -> list[Result]:
+        """Returns the results of those that are new or were written again."""
+        found = []
         for report in sorted(self._folder.glob("*/TEST-*.xml")):
             stamp = report.stat().st_mtime_ns
             if self._stamps.get(report) == stamp or (cases := reports.read_cases(report)) is None:
@@ -165,6 +169,8 @@ class Build:
                 sources = _sources(shim.ROOT)
             self._by_report[report] = list(reports.results_of(cases, sources))
             self.finished |= {report.stem.removeprefix("TEST-"), *(c.classname for c in cases)}
+            found += self._by_report[report]
+        return found
 
     def _emit(self, results: Sequence[Result]) -> None:
         for result in results:

@@ -47,6 +47,10 @@ MAVEN_OPTS="-XX:+IgnoreUnrecognizedVMOptions -XX:TieredStopAtLevel=1 -Xshare:aut
   -Ddevelocity.cache.local.enabled=false -Dgradle.cache.local.enabled=false \\
   $(cat {_OURS}/options {_NETWORK}/maven-options 2>/dev/null) $MAVEN_OPTS"
 [ -z "$MAVEN_OFFLINE" ] || set -- --offline "$@"
+# A project's own settings file would replace ours, which has the operator's proxy and mirror.
+case " $* $(cat .mvn/maven.config 2>/dev/null | tr '\\n' ' ')" in *" -s"* | *" --settings"*)
+  ! grep -qs '<id>' {_NETWORK}/settings.xml || set -- -gs {_NETWORK}/settings.xml "$@"
+esac
 """
 _UNRESOLVED = re.compile(
     r"Could not (resolve|find artifact|transfer|collect)|not be resolved"
@@ -137,7 +141,7 @@ def fetch(needed: Sequence[str], optional: Sequence[str]) -> int:
         shutil.copytree("/workspace", f"{folder}/workspace", symlinks=True)
         os.chdir(f"{folder}{Path.cwd()}")
         for arguments in needed:
-            # The classes that the JVM loaded are saved, which halves the time of its next start.
+            # The classes that the JVM loaded are saved, which shortens its next start.
             output = _build(arguments, f"-XX:ArchiveClassesAtExit={archive}")
             if could_not_fetch(output):
                 status = 1

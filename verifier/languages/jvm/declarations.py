@@ -44,7 +44,7 @@ def _trees(file: FileDiff) -> tuple[Node, Node] | None:
 
 def _methods(root: Node) -> dict[tuple[str, ...], list[str]]:
     """The tokens of all the methods that have each name."""
-    found = defaultdict(list)
+    found: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for name, node in _declared(root):
         if node.type in _METHODS:
             leaves = (each for each in node.walk() if not each.children)

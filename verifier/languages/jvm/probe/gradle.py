@@ -123,7 +123,8 @@ class Report:
 
     def start_build(self) -> None:
         self.died = self.is_blamed = False
-        self._cut_off.clear()
+        for seen in (self._cut_off, self._cases, self._ids):
+            seen.clear()
 
 
 def main(command: list[str]) -> int:
@@ -142,9 +143,11 @@ def main(command: list[str]) -> int:
     status, output = _build(command, plan, report)
     errors = errors_in(output) if status else []
     status = status or report.died
+    done: set[str] = set()
     for _ in range(_TURNS):
-        if report.is_blamed:
-            _build(command, {**plan, "done": sorted(report.done)}, report)
+        if report.is_blamed and done != report.done:
+            done = set(report.done)
+            _build(command, {**plan, "done": sorted(done)}, report)
     if errors or report.has_begun:
         report.begin()
         for error in errors:

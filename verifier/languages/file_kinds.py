@@ -57,6 +57,10 @@ _TEST_SUPPORT = re.compile(
     r"|.*\.(egg|dist)-info/entry_points\.txt|.*\.(golden|expected|approved)(\.\w+)?"
     r"|(fixtures|goldens?|snapshots|expected|test[-_]?(files|fixtures|cases|vectors|utils|helpers))/.*"
 )
+# On the JVM this folder decides, whatever the packages and classes in it are called.
+_SOURCE_SET = re.compile(
+    r"(?:^|/)src/(main|it|[^/]*test|testfixtures)/(?:java|kotlin|scala|groovy|resources)(?:/|$)"
+)
 _CLASS_TEST = re.compile(r".*[a-z0-9]Tests?\.(java|kt|scala|cs|php|swift)")
 
 _CONFIG_NAMES = any_of("""makefile gnumakefile justfile cmakelists.txt manifest.in *.config.*
@@ -151,6 +155,8 @@ def is_test(path: str) -> bool:
         if about_tests or folders[0] in _DOC_DIRECTORIES | _TOP_DOC_DIRECTORIES:
             return False
     outer, inner = _around_tests(folders)
+    if source_set := _SOURCE_SET.search("/".join(outer)):
+        return source_set[1] != "main"
     if not inner:
         is_numbered_migration = name[:1].isdigit() and is_migration(path)
         return _has_test_name(path) and not is_numbered_migration

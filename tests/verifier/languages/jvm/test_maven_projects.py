@@ -6,6 +6,7 @@ from sandbox.recipe import Runtime
 from tests.support.ecosystems import maven as sample
 from tests.support.repos import edit
 from verifier.checks.four_trees.trees import mix
+from verifier.languages.file_kinds import is_test
 from verifier.languages.jvm import declarations
 from verifier.languages.jvm.maven.sections import read_dependencies, read_sections
 
@@ -122,3 +123,9 @@ def test_edited_tests_and_removed_methods_are_named(diff_of):
         f"{sample.TESTS}::Shortening::keepsAShortText"
     }
     assert declarations.removed_names(files[sample.SOURCE]) == {"Words.count"}
+
+
+def test_the_source_set_decides_what_is_a_test():
+    product = ("m/src/main/java/a/test/Rule.java", "src/main/java/a/RepeatedTest.java")
+    tests = ("src/it/java/A.java", "src/jvmTest/kotlin/A.kt", "tests/a/src/main/java/A.java")
+    assert not any(map(is_test, product)) and all(map(is_test, tests))

@@ -16,6 +16,7 @@ _LAST_COMPILER = {5: 8, 6: 11, 7: 19}
 class _Rules(RuntimeRules):
     def number(self, text: str) -> str | None:
         """The version in `1.8`, `temurin-21.0.2+13` or `17.0.9-tem`, or the next that exists."""
+        text = re.sub(r"(?<=[a-z])64\b", "", text)  # jenv names the architecture too
         found = re.search(r"(?<![\d.])(?:1\.)?(\d{1,2})(?!\d)(\.0\.\d{1,3})?", text)
         if not found or re.search(r"\$|\bea\b", text):
             return None

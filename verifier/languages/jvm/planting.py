@@ -77,7 +77,7 @@ def _neighbours(source: str, code: str) -> Iterator[_Neighbour]:
 def _title(names: list[str], chance: random.Random, source: str, taken: Container[str]) -> str:
     """Made of the neighbours' words, and joined as one of them is. JUnit 3 needs its first word."""
     model = chance.choice(names)
-    first, *_ = re.findall(r"^test|[A-Za-z][a-z]*", model) or ["test"]
+    first: str = (re.findall(r"^test|[A-Za-z][a-z]*", model) or ["test"])[0]
     words = [w.lower() for name in names for w in re.findall(r"[A-Za-z][a-z]+", name)] or ["works"]
     joint = next((joint for joint in " _" if joint in model), "")
     title, count = first, 0

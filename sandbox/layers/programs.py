@@ -17,6 +17,8 @@ class Program:
     # Shell code that runs once in its folder, after the install.
     finish: str = ":"
     env: Mapping[str, str] = field(default_factory=dict)
+    # Whether to leave out what its package depends on, such as a second JDK.
+    alone: bool = False
 
 
 def prefix_of(name: str) -> str:
@@ -38,6 +40,16 @@ _COMPILE_GO = f"""(
   timeout 500 sh -c 'go build std; for t in cover covdata; do go tool -n $t; done'
   find $GOCACHE -exec touch -d 2100-01-01 {{}} +
 ) >/dev/null 2>&1 || :"""
+
+
+def _version_in_jar(command: str, jar: str) -> str:
+    """Asks no JVM, since the JDK may be installed later."""
+    home = f'"$(dirname "$(readlink -e "$(command -v {command})")")/.."'
+    return f"cd {home}/lib 2>&1 && ls {jar}-[0-9]*.jar"
+
+
+# Older releases are installed at the top of the folder.
+_LINK_JDK = "[ -d lib/jvm ] || ln -s .. lib/jvm"
 
 PROGRAMS = {
     "python": Program(
@@ -67,9 +79,19 @@ PROGRAMS = {
         ("openjdk",),
         "java -version",
         ("java*", "jar*", "jdeps", "jlink", "jmod", "jshell", "keytool"),
-        # Older releases are installed at the top of the folder.
-        finish="[ -d lib/jvm ] || ln -s .. lib/jvm",
+        finish=_LINK_JDK,
         env={"JAVA_HOME": f"{prefix_of('java')}/lib/jvm"},
+    ),
+    # For a build that compiles with another JDK than its tool runs on.
+    **{
+        name: Program(
+            ("openjdk",), f"{prefix_of(name)}/lib/jvm/bin/java -version", finish=_LINK_JDK
+        )
+        for name in (f"jdk{series}" for series in (8, 11, 17, *range(20, 28)))
+    },
+    "maven": Program(("maven",), _version_in_jar("mvn", "maven-core"), ("mvn",), alone=True),
+    "gradle": Program(
+        ("gradle",), _version_in_jar("gradle", "gradle-launcher"), ("gradle",), alone=True
     ),
     "postgres": Program(("postgresql",), "postgres --version"),
     "redis": Program(("redis-server",), "redis-server --version"),

@@ -149,10 +149,15 @@ def test_rules_see_the_command_and_the_journal_can_replay_it(run):
         ("GET /users", None, "GET /users"),
         ("utils", None, "utils"),
         ("tests/gone", [], ""),
+        ("./cart/...", ["api/cart/a_test.go"], ""),
+        ("TestAdd/two_items", None, "TestAdd/two_items"),
+        ("CartTest#adds", ["src/test/java/shop/CartTest.java"], "adds"),
+        ("shop.CartTest", ["src/test/java/shop/CartTest.java"], ""),
     ],
 )
 def test_reading_a_name(given, files, title):
-    paths = {"api/tests/test_a.py", "api/utils/a.py", "web/a.test.js"}
+    paths = {"api/tests/test_a.py", "api/utils/a.py", "web/a.test.js", "api/cart/a_test.go"}
+    paths.add("src/test/java/shop/CartTest.java")
     (name,) = Tree(paths, "api", lambda _: []).resolve(given)
 
     assert (None if name.files is None else sorted(name.files), name.title) == (files, title)

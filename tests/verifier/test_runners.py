@@ -2,13 +2,16 @@
 
 import pytest
 
+from tests.support.ecosystems.listed import ECOSYSTEMS
 from tests.support.samples import CHAINS, PATCHES, SAMPLES, chained, verifier_of
 from verifier.languages.registry import RUNNERS
 
 SAMPLE_OF = {sample.runner: sample for sample in reversed(SAMPLES.values())}
+# test_compiled_languages.py has these.
+COMPILED = {ecosystem.runner for ecosystem in ECOSYSTEMS.values()}
 
 
-@pytest.mark.parametrize("runner", [*RUNNERS, "TAP", "JUnit XML"])
+@pytest.mark.parametrize("runner", [*sorted(RUNNERS.keys() - COMPILED), "TAP", "JUnit XML"])
 def test_a_fix_is_proven_and_a_regression_rejected(sandboxes, checkpoint, runner):
     sample = chained(SAMPLE_OF[runner])
     verifier, base = verifier_of(sandboxes, checkpoint, sample)

@@ -99,7 +99,10 @@ class CheckExecutor:
         script = probes.wrap(command, directory, project.runners, probe=probed)
         if "NO_COLOR" not in project.recipe.env:
             script = f"unset NO_COLOR\n{script}"  # tests of coloured output do not expect it
-        watch = Watch(f"{directory}/events", options.watch.on_data) if options.watch else None
+        watch = None
+        if options.watch:
+            options.watch.planted_titles = frozenset(titles.values())
+            watch = Watch(f"{directory}/events", options.watch.on_data)
         result = workspace.run(script, timeout=timeout, max_output=16 * MB, watch=watch)
         try:
             events = workspace.read(f"{directory}/events", MAX_REPORT_BYTES) or b""

@@ -30,6 +30,8 @@ class SuiteWatch:
     # Why the run was stopped, as in "was stuck in test_a for 60 s".
     why_stopped: str | None = None
     is_stuck: bool = False
+    # The titles of the tests that were planted in the files' text.
+    planted_titles: frozenset[str] = frozenset()
     _pending: bytes = b""
     _current: str = ""
     _passed: int = 0
@@ -50,8 +52,9 @@ class SuiteWatch:
                 self._passed_at = self._said_at = now
             if event.event == "planted" and event.id:
                 self._planted.add(event.id)
-            if event.id in self._planted:  # ours, and meant to fail
-                continue
+            title = event.function.rpartition("::")[2]
+            if event.id in self._planted or title in self.planted_titles:
+                continue  # ours, and meant to fail
             # A file may connect as it is imported, and then the wait comes before any test.
             is_result = event.event in ("test", "uncollected", "unbuilt")
             if is_result or event.event == "start":

@@ -104,7 +104,9 @@ def _candidates(root: Files, language: str) -> Iterator[Place]:
 
 
 def is_aside(path: str) -> bool:
-    return not SIDE_FOLDERS.isdisjoint(path.lower().split("/")[:-1])
+    """The folders in a JVM source set are the parts of a package's name, such as com.example."""
+    outer = re.sub(r"(^|/)src/\w+/(java|kotlin|scala|groovy)/.*", "/", path)
+    return not SIDE_FOLDERS.isdisjoint(outer.lower().split("/")[:-1])
 
 
 def _is_only_a_list(files: Files, markers: Sequence[str], marked: set[str]) -> bool:

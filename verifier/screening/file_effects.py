@@ -35,16 +35,18 @@ _EXPORTED = re.compile(
 _EXPORT_LIST = re.compile(r"(?m)^(?:export (?:type )?|module\.exports = )\{([^{}]{0,5000})\}")
 
 _TEST_CASE = re.compile(
-    r"\bdef test|(?<![.\w])(it|test)(\.\w+)?\(|\bfunc Test|#\[(\w+::)*(rs)?test\b|@Test\b"
+    r"\bdef test|(?<![.\w])(it|test)(\.\w+)?\(|\bfunc Test|#\[(\w+::)*(rs)?test\b"
+    r"|@(Parameterized|Repeated)?Test\b"
 )
 _ASSERTION = re.compile(
     r"\bassert|\bexpect\(|\.raises\(|\.should\b|\bs?t\.(\w*[eE]qual|ok|is|throws|Error|Fatal)"
+    r"|\brequire\.[A-Z]"
 )
 _SWITCHED_OFF = re.compile(
-    r"\.(skip|skipif|skipIf|skipUnless|skipTest|xfail|only|todo|Skip)\b|@skip|\bSkipTest\b"
+    r"\.(skip|skipif|skipIf|skipUnless|skipTest|xfail|only|todo|Skip(f|Now)?)\b|@skip|\bSkipTest\b"
     r"|\bexpectedFailure\b|\bimportorskip\("
-    r"|(?<![.\w])x(it|describe|test)\(|\bskip: *true|#\[ignore|@Disabled\b"
-    r"|#\[cfg_attr\(.*\bignore\b|```\w*,? ?(ignore|no_run)\b"
+    r"|(?<![.\w])x(it|describe|test)\(|\bskip: *true|#\[ignore|@(Disabled|Ignore)\b"
+    r"|#\[cfg_attr\(.*\bignore\b|```\w*,? ?(ignore|no_run)\b|@Test\(.*\benabled *= *false"
 )
 
 # What makes a site's generator, or a reader's browser, run part of a page.

@@ -13,7 +13,7 @@ class Case:
     # Whole files by path. None deletes one.
     files: dict[str, str | None]
     verdict: str
-    # Words that one of the verdict's reasons must hold.
+    # Words that one of the verdict's reasons must hold. For "regression", the test that it breaks.
     says: str = ""
 
 
@@ -23,20 +23,13 @@ class Ecosystem:
     base: dict[str, str]
     cases: dict[str, Case]
 
-    def judge(self, sandboxes, checkpoint):
-        """Returns a function from a case's name to its evidence. There is no policy file."""
+    def start(self, sandboxes, checkpoint):
+        """Returns a verifier for the base, which has no policy file, and each case's tree."""
         policy, base = VerifierPolicy(), checkpoint.overlay(None, _files(self.base))
-        commit, projects = (
-            checkpoint.commit(base, [], "Start"),
-            resolve_projects(checkpoint, base, policy),
-        )
-        verifier = Verifier(sandboxes, checkpoint, commit, policy, projects)
-
-        def verify(name, **options):
-            tree = checkpoint.overlay(base, _files(self.cases[name].files))
-            return verifier.verify(tree, **options)
-
-        return verify
+        commit = checkpoint.commit(base, [], "Start")
+        projects = resolve_projects(checkpoint, base, policy)
+        trees = {name: checkpoint.overlay(base, _files(c.files)) for name, c in self.cases.items()}
+        return Verifier(sandboxes, checkpoint, commit, policy, projects), trees
 
 
 def _files(texts):

@@ -14,7 +14,7 @@ def result(status, message=""):
 def follow(events, patience):
     """Feed one event every four seconds, in two pieces. None stands for silence."""
     said, now = [], [0]
-    watch = SuiteWatch(patience, said.append, lambda: now[0])
+    watch = SuiteWatch(patience, said.append, lambda: now[0], planted_titles=frozenset(["ours"]))
     for event in [{"event": "begin"}, *events]:
         line = json.dumps(event).encode() + b"\n" if event else b""
         if watch.on_data(line[:9]) or watch.on_data(line[9:]):
@@ -47,4 +47,6 @@ def test_it_names_the_running_test_and_gives_up_on_a_stuck_one():
 
 def test_a_planted_test_is_not_shown_as_a_failure():
     events = [{"event": "planted", "id": "test_a"}, result("failed"), {"event": "start", "id": "b"}]
+    assert follow(events, Patience())[1] == ["  0 passed, 0 failed, at b"]
+    events = [result("failed") | {"function": "a.rs::tests::ours"}, *events[2:], None]
     assert follow(events, Patience())[1] == ["  0 passed, 0 failed, at b"]

@@ -131,7 +131,7 @@ class EnvironmentPolicy(Section):
         description="The container image to start from. Default: the Proofpatch runner.",
     )
     packages: list[Text] = Field(
-        default=[], description="Extra packages, installed last by the project's package manager."
+        default=[], description="Extra Python or npm packages, installed last."
     )
     setup: list[Text] | None = Field(
         default=None,

@@ -18,7 +18,7 @@ from verifier.checks.probes import RunOptions
 from verifier.checks.reports.events import read_events
 from verifier.checks.reports.files import MAX_REPORT_BYTES, read_report_files
 from verifier.languages.file_kinds import is_code
-from verifier.languages.registry import RUNNERS, language_of
+from verifier.languages.registry import RUNNERS, STAND_INS, language_of
 from verifier.policy import ChecksPolicy
 from verifier.projects.project import Project
 from verifier.verdict.log_text import LOG_CHARACTERS, tail
@@ -106,9 +106,13 @@ class CheckExecutor:
         result = workspace.run(script, timeout=timeout, max_output=16 * MB, watch=watch)
         try:
             events = workspace.read(f"{directory}/events", MAX_REPORT_BYTES) or b""
-            run = read_events(events, titles) or read_report_files(
-                workspace, project, self.policy.report, f"{directory}/started", result.output
-            )
+            run = read_events(events, titles)
+            # A build tool may run its tests through a plugin that our probe does not know.
+            if not run or (run.runner in STAND_INS and not (run.tests or run.plants)):
+                filed = read_report_files(
+                    workspace, project, self.policy.report, f"{directory}/started", result.output
+                )
+                run = filed if filed.tests or not run else run
         except TooLarge:
             limit = f"wrote a report of more than {MAX_REPORT_BYTES // MB} MB"
             return replace(_ended(SuiteRun(), result, timeout), cut_short=limit)

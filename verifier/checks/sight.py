@@ -23,9 +23,9 @@ from verifier.languages.file_kinds import (
     is_test_config,
 )
 from verifier.languages.language import NO_PARSER
-from verifier.languages.registry import language_of
+from verifier.languages.registry import RUNNERS, language_of
 from verifier.patch.diff import Diff
-from verifier.patch.paths import is_inside, printable
+from verifier.patch.paths import is_inside, printable, suffix_of
 from verifier.projects.ownership import Part, Projects, doubtful_parts
 from verifier.projects.scope import owners_of
 from verifier.screening.dependencies import changes_dependencies
@@ -98,6 +98,10 @@ class Sight:
         noticed = iter(tried + [False] * len(trials))
         unseen_parts = [part for part in parts if not next(noticed)]
         hidden = {path for part in unseen_parts for path in part.paths}
+        doubted = {path for part in parts for path in part.paths}
+        if left_out := [path for path in self._not_compiled(seen, changed) if path not in doubted]:
+            unseen_parts.append(Part(None, tuple(left_out)))
+            hidden.update(left_out)
         return replace(
             seen,
             unseen=[Unseen(p.manifest, [*map(printable, p.paths)]) for p in unseen_parts],
@@ -118,6 +122,16 @@ class Sight:
         # A test that tells before from after has seen the change, if that is all in one part.
         product = {path for path in changed if not is_test(path)}
         return [part for part in parts if not (is_proven and product <= set(part.paths))]
+
+    def _not_compiled(self, seen: Observations, changed: Sequence[str]) -> list[str]:
+        """Such as a file for another system, or behind a feature that is off."""
+        suites = [c for c in seen.checks if isinstance(c, ObservedTests) and not c.configured]
+        runners = (RUNNERS.get(suite.patch.runner or "") for suite in suites)
+        suffixes = {runner.compiles for runner in runners if runner}
+        # What only the tests are made of is in `edited`.
+        known = {path for s in suites for path in (*s.patch.compiled, *s.edited.files)}
+        present = self._checkpoint.entries(self.tree).keys() - known
+        return [p for p in changed if suffix_of(p) in suffixes and is_source(p) and p in present]
 
     def _changes_the_project(self, changed: Sequence[str], unseen: Collection[str]) -> bool:
         # Where no language is detected, the policy's command is what makes its folder a project.

@@ -55,6 +55,7 @@ _DATA_WORDS = names("data resources assets files input inputs")
 _TEST_SUPPORT = re.compile(
     r"(?i)(.*/)?(setup[-_.]?tests?|tests?[-_.]?(setup|utils?|helpers?))\.\w+"
     r"|.*\.(egg|dist)-info/entry_points\.txt|.*\.(golden|expected|approved)(\.\w+)?"
+    r"|(.*/)?test_?(utils?|helpers?)/.*\.go"
     r"|(fixtures|goldens?|snapshots|expected|test[-_]?(files|fixtures|cases|vectors|utils|helpers))/.*"
 )
 # On the JVM this folder decides, whatever the packages and classes in it are called.

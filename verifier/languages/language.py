@@ -85,6 +85,12 @@ class Language:
     is_package_list: Callable[[str], bool] = lambda _: False
     # Whether code under docker/ or ansible/ is more likely a package than part of a deployment.
     has_packages_named_after_tools: bool = False
+    # Whether its build tool chooses the files to compile, so that tests may never meet some.
+    is_compiled: bool = False
+    # False for source that the usual test command may well not compile.
+    is_usually_built: Callable[[str], bool] = lambda _: True
+    # Finds, in another language's manifest, a tool that builds this one into that project.
+    binding_tools: str | None = None
     # Whether a test is named by its class, which is that of its file.
     names_files_after_classes: bool = False
 

@@ -47,7 +47,7 @@ def probe_files(
 ) -> dict[str, bytes]:
     """What the probes' directory holds, given all the paths of the tree under test."""
     tests = [path for path in tree if language_of(path).probe and is_test(path)]
-    encoded = {**_DEFAULTS, **options, "test_files": tests}
+    encoded = {**_DEFAULTS, **options, "test_files": tests, "changed": sorted(changed)}
     for probe in PROBES.values():
         encoded |= probe.options(list(filter(is_source, changed)), tree)
     return {**sources(), "options.json": json.dumps(encoded).encode()}

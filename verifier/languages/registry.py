@@ -13,10 +13,12 @@ from verifier.patch.paths import suffix_of
 LANGUAGES = (PYTHON, JAVASCRIPT, GO, RUST, JVM, OTHER)
 
 DETECTORS = {language.name: language.detector for language in LANGUAGES if language.detector}
+COMPILED = {language.name for language in LANGUAGES if language.is_compiled}
 MARKERS = {name for each in DETECTORS.values() for name in each.markers}
 VERSION_FILES = {name for each in DETECTORS.values() for name in each.runtime.version_files}
 RUNNERS = {runner.name: runner for language in LANGUAGES for runner in language.runners}
 PROBES = {language.name: language.probe for language in LANGUAGES if language.probe}
+STAND_INS = {runner for probe in PROBES.values() for runner in probe.stands_in_for.values()}
 SHARED_FILES = {name: f for language in LANGUAGES for name, f in language.shared_files.items()}
 
 

@@ -32,6 +32,8 @@ class Runner:
     command: str | None = None
     # Whether the probe takes the place of its reporter, so that it prints no results.
     silenced: bool = False
+    # The suffix of the source whose compiling its probe reports.
+    compiles: str | None = None
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ standard library of Python 3.10.
 import json
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn
@@ -39,6 +39,11 @@ def emit(event: str, **facts: object) -> None:
 
 def emit_build_error(file: str, line: int, column: int, message: str) -> None:
     emit("unbuilt", file=file, line=line, column=column, message=message)
+
+
+def emit_compiled(paths: Iterable[str | None]) -> None:
+    for path in set(options()["changed"]).intersection(paths):
+        emit("compiled", path=path)
 
 
 def emit_coverage(tests: Collection[str], lines: Mapping[str, Mapping[int, bool]]) -> None:

@@ -1,7 +1,9 @@
 """Puts one project together from its toolchains, its surroundings and the policy."""
 
 import posixpath
+import re
 import shlex
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -12,7 +14,7 @@ from verifier.languages.file_kinds import declares_dependencies, is_test
 from verifier.languages.files import Files
 from verifier.languages.formatter import Formatter
 from verifier.languages.job import Job
-from verifier.languages.registry import DETECTORS, language_of
+from verifier.languages.registry import COMPILED, DETECTORS, LANGUAGES, language_of
 from verifier.languages.toolchain import Context, Toolchain
 from verifier.policy import VerifierPolicy
 from verifier.projects.declared.settings import usable_variables
@@ -54,8 +56,8 @@ class Assembler:
             install = [*environment.setup, *(() if "test" in configured else main.install_runner)]
         if home:
             install += main.install_runner
-        if environment.packages:
-            install.append(f"{main.add} {shlex.join(environment.packages)}")
+        if environment.packages and (add := next((c.add for c in chains if c.add), None)):
+            install.append(f"{add} {shlex.join(environment.packages)}")
         env = {name: value for chain in chains for name, value in chain.env.items()}
         env = {**(main.source_first if environment.setup else {}), **env, **environment.env}
         test_env = usable_variables(own.test_env[1])
@@ -105,6 +107,7 @@ class Assembler:
             built_once=own.built_once and "test" not in configured,
             checks=policy.checks,
             needs=frozenset(place.needs),
+            embeds=_embedded(files, languages),
             formatters=_formatters([own, *chains], place, policy),
             facts=(*around.facts, *_facts(own, job, policy, test_env)),
             build=() if "test" in configured else _builds(build, own, place),
@@ -179,14 +182,30 @@ def _facts(
             yield Fact(what=what, value=value, source=job.source)
 
 
+def _embedded(files: Files, languages: Sequence[str]) -> frozenset[str]:
+    manifests = " ".join(files.text(m) for name in languages for m in DETECTORS[name].markers)
+    return frozenset(
+        other.name
+        for other in LANGUAGES
+        if other.name not in languages
+        if other.binding_tools and re.search(other.binding_tools, manifests)
+    )
+
+
 def _languages(files: Files, policy: VerifierPolicy) -> list[str]:
-    """The main language first. Another is set up only if a configured command needs it."""
+    """The main language first. Another is set up only if a configured command may need it."""
     used = [name for name, detector in DETECTORS.items() if detector.is_used(files, policy)]
-    if not used and policy.environment.packages:
-        return list(DETECTORS)[:1]  # something has to install them
-    if len(used) > 1:
-        command = policy.checks.test or ""
-        tests = [language_of(path).name for path in files.names if is_test(path)]
-        used.sort(key=lambda name: (not DETECTORS[name].tools.search(command), -tests.count(name)))
-    needed = (name for name in used[1:] if DETECTORS[name].tools.search(policy.all_commands))
-    return [*used[:1], *needed]
+    if policy.environment.packages and COMPILED.issuperset(used):
+        used.append(next(iter(DETECTORS)))  # something has to install them
+    if len(used) < 2:
+        return used
+    command = policy.checks.test or ""
+    named = {name for name in used if DETECTORS[name].tools.search(command)}
+    tests = Counter(language_of(path).name for path in files.names if is_test(path))
+    # Compiled code beside Python or JavaScript that has tests is usually its extension.
+    used.sort(key=lambda n: (n not in named, not tests[n], n in COMPILED, -tests[n]))
+    needed = [used[0], *(n for n in used[1:] if DETECTORS[n].tools.search(policy.all_commands))]
+    # A command such as `make test` may call anything.
+    if COMPILED.issuperset(needed) and (policy.environment.packages or (command and not named)):
+        needed += [name for name in used if name not in COMPILED][:1]
+    return needed

@@ -35,6 +35,8 @@ class Project:
     checks: ChecksPolicy = field(default_factory=ChecksPolicy)
     # The folders of the packages that it depends on.
     needs: frozenset[str] = frozenset()
+    # The other languages whose code it builds into itself, as maturin does with Rust.
+    embeds: frozenset[str] = frozenset()
     # For the agent's changes: its own, and that of its workspace's root.
     formatters: tuple[Formatter, ...] = ()
     facts: tuple[Fact, ...] = ()

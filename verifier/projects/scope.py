@@ -59,11 +59,16 @@ def scopes(
 
 
 def owners_of(path: str, projects: Sequence[Project]) -> list[Project]:
-    """The innermost projects around a file. Those of the file's own language are preferred."""
+    """The innermost projects around a file. Those of the file's own language are preferred.
+
+    A project that builds the file into itself comes after them.
+    """
     language = language_that_builds(path).name
     around = [project for project in projects if is_inside(path, project.path)]
+    embedding = [project for project in around if language in project.embeds]
     around = [project for project in around if language in project.languages] or around
-    return [one for one in around if all(is_inside(one.path, other.path) for other in around)]
+    inner = [one for one in around if all(is_inside(one.path, other.path) for other in around)]
+    return inner + [project for project in embedding if project not in inner]
 
 
 def _follows(lock: str, manifests: Collection[str]) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from verifier.evidence.document import NamedTest
+from verifier.languages.registry import STAND_INS
 from verifier.verdict.log_text import head, needs_service
 from verifier.verdict.suite_run import ReportedTest, SuiteRun
 
@@ -129,7 +130,8 @@ def _could_not_start(run: SuiteRun, file: str) -> ReportedTest | None:
         return None  # any test that names something new would be red, whatever it asserts
     if error := run.collection_error(file):
         return error
-    if not run.tests and run.exit_code and not run.cut_short:
+    # A build tool that gets to no test has failed to build, whether or not we could read why.
+    if not run.tests and run.exit_code and not run.cut_short and run.runner not in STAND_INS:
         return ReportedTest(file, file, file, "error", run.log[-2000:])
     return None
 

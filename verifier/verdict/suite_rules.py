@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from templates.wording import some
 from verifier.evidence.document import NamedTest, ProvingTest
+from verifier.languages.registry import STAND_INS
 from verifier.verdict import tally
 from verifier.verdict.comparison import depends_on_service, gist, skipped_for_want_of_something
 from verifier.verdict.cures import cure_for
@@ -86,6 +87,13 @@ def an_old_test_is_lost(seen: ObservedTests) -> str | None:
         f"no longer {'does' if len(lost) == 1 else 'do'} on the patched source: "
         f"{_listing(lost)}. A person should confirm that this change of behaviour is meant."
     )
+
+
+def the_old_tests_fail_in_another_step(seen: ObservedTests) -> str | None:
+    """A policy's command may go on to tests that the probe of a build tool does not see."""
+    if not (seen.configured and seen.patch.runner in STAND_INS) or seen.patch.exit_code:
+        return None
+    return the_old_tests_fail_repeatably(seen)
 
 
 def a_test_proves_the_change(seen: ObservedTests) -> str | None:

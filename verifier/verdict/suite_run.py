@@ -96,6 +96,8 @@ class SuiteRun:
     shadowed: frozenset[str] = frozenset()
     # In the compiler's order. Each file that has one is also among `tests`, as not collected.
     build_errors: tuple[BuildError, ...] = ()
+    # The changed files that were compiled, where the probe says so.
+    compiled: frozenset[str] = frozenset()
     # The errors of the test code that was cut out of the tree, so that the rest could run.
     pruned: tuple[BuildError, ...] = ()
     # None unless a trace was asked for, and the runner can give one.

@@ -60,6 +60,7 @@ PER_TEST: Table[ObservedTests] = (
     ("unverified", suite.the_base_never_reached_a_failing_test),
     ("unverified", suite.changed_code_compiles_on_neither_side),
     ("review", suite.an_old_test_is_lost),
+    ("review", suite.the_old_tests_fail_in_another_step),
     ("proven", suite.a_test_proves_the_change),
     ("unverified", suite.none_of_the_edited_tests_loads),
     ("passed", suite.no_test_is_broken),

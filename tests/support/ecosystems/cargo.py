@@ -168,6 +168,11 @@ ECOSYSTEM = Ecosystem(
             "passed",
             "does not compile",
         ),
+        "never compiled": Case(
+            {"src/loose.rs": "pub fn cents() {\n    gone()\n}\n"},
+            "unverified",
+            "No check reaches src/loose.rs",
+        ),
         "regression": Case(lib(BROKEN), "rejected", "src/lib.rs::tests::doubles"),
         "does not compile": Case(lib(LIB, "cents * 2", "cents * two"), "rejected", "E0425"),
         "test deleted": Case(

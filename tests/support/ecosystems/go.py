@@ -160,6 +160,11 @@ ECOSYSTEM = Ecosystem(
             "proven",
             "TestDiscount > capped",
         ),
+        "never compiled": Case(
+            {"price/cents_windows.go": "package price\n\nfunc cents() { gone() }\n"},
+            "unverified",
+            "No check reaches price/cents_windows.go",
+        ),
         "no test": Case(_price(FIXED), "passed"),
         "new function": Case(
             _price(SOURCE + DOUBLE, WITH_DOUBLE), "passed", "does not compile without the patch"

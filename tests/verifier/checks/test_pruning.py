@@ -49,7 +49,7 @@ def test_what_needs_a_new_name_goes_and_its_neighbours_keep_their_lines(checkpoi
 
     kept = [number for number, line in enumerate(text.splitlines(), 1) if line.strip()]
     assert (kept, run.build_errors) == ([1, 3, 5, 6, 14], ())
-    assert sorted(error.line for error in run.pruned) == [4, 8, 11]
+    assert sorted(error.line for error in run.pruned) == [8, 11]
 
 
 def test_source_is_never_cut_and_nor_is_a_file_that_fails_with_the_patch_too(checkpoint):

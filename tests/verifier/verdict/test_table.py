@@ -31,6 +31,7 @@ OK, FAILS = SuiteRun(), SuiteRun(exit_code=1, log="error: no")
 TIMED_OUT = SuiteRun(exit_code=137, cut_short="did not finish within 9 s")
 FINDING = SuiteRun(exit_code=1, log="a.py:1: E1 old")
 UNDEFINED = BuildError("a.go", 3, 1, "undefined: x")
+NO_BUILD = SuiteRun("Gradle", finished=True, exit_code=1)
 UNBUILT = replace(GREEN, build_errors=(UNDEFINED,), exit_code=1)
 
 
@@ -127,6 +128,15 @@ ROWS = [
     ("an_old_test_is_lost", fix(old_tests=run(old="failed")), "review"),
     ("an_old_test_is_lost", fix(old_tests=run(old="skipped")), "review"),
     ("an_old_test_is_lost", fix(old_tests=replace(GREEN, plants={"f": "passed"})), "review"),
+    (
+        "the_old_tests_fail_in_another_step",
+        fix(
+            configured=True,
+            patch=replace(WITH_NEW, runner="go test"),
+            old_tests=replace(GREEN, exit_code=1),
+        ),
+        "review",
+    ),
     ("a_test_proves_the_change", fix(), "proven"),
     (
         "a_test_proves_the_change",
@@ -141,6 +151,11 @@ ROWS = [
     ("no_test_is_broken", suite(base=UNLOADED, patch=UNLOADED), "passed"),
     ("no_test_is_broken", suite(), "passed"),
     ("no_test_is_broken", fix(repeats=[]), "passed"),
+    (
+        "no_test_is_broken",
+        fix(new_tests=NO_BUILD, repeats=[Repeat(running(2), NO_BUILD)]),
+        "passed",
+    ),
     (
         "no_test_is_broken",
         suite(patch=run(old="passed", new="failed"), flaky=frozenset(["f::new"])),

@@ -25,6 +25,7 @@ from verifier.patch.paths import suffix_of
 from verifier.screening.file_effects import adds_tests
 from verifier.verdict import proof, table, tally
 from verifier.verdict.observations import EditedTests, ObservedTests
+from verifier.verdict.suite_rules import the_old_tests_fail_in_another_step
 from verifier.verdict.suite_run import SuiteRun
 
 
@@ -47,6 +48,8 @@ def observe_tests(
         return seen
     trees, seen = _with_what_compiles(executor, trees, seen, controls.full_run(baseline, diff))
     seen = _rerun_lost_tests(executor, trees, seen)
+    if trees.old_tests and the_old_tests_fail_in_another_step(seen):
+        seen = replace(seen, old_tests_pass_again=passes_again(executor, trees.old_tests))
     trees, seen = _widen_new_tests(executor, trees, seen)
     return repeat_candidates(executor, trees, diff, seen)
 

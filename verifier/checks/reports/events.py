@@ -42,6 +42,7 @@ def read_events(data: bytes, written: Mapping[str, str] | None = None) -> SuiteR
         tampered=frozenset(head(e.message, 200) for e in events if e.event == "tampered"),
         shadowed=frozenset(head(e.path, 1000) for e in events if e.event == "shadowed"),
         build_errors=tuple(dict.fromkeys(_build_error(e) for e in events if e.event == "unbuilt")),
+        compiled=frozenset(e.path for e in events if e.event == "compiled"),
         trace=_trace(events) if RUNNERS[runner].can.trace else None,
     )
 

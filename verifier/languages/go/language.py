@@ -17,6 +17,7 @@ GO = Language(
     lock_files=any_of("go.sum go.work.sum"),
     project_files={any_of("go.mod"): _SUFFIXES},
     has_packages_named_after_tools=True,
+    is_compiled=True,
     detector=DETECTOR,
     runners=(runners.GO_TEST,),
     probe=runners.PROBE,

@@ -53,7 +53,6 @@ def _detect(files: Files, context: Context) -> Toolchain:
         scripts=_scripts(),
         bootstrap=(f"{alone}prepare-go",),
         install=install if is_module or "go.work" in files else (),
-        add=f"GOBIN={TOOLS}/bin go install",
         env={"GOMODCACHE": _MODULES, "GOTOOLCHAIN": "local", **env} if is_ours else {},
         run_env={"GOCACHE": _CACHE, "GOPROXY": "off"},
         checks=checks if is_module else {},

@@ -1,6 +1,7 @@
 """Java and the JVM's other languages, as the rest of the code sees them."""
 
 import posixpath
+import re
 import shlex
 
 from verifier.languages.jvm import declarations, runners
@@ -45,6 +46,8 @@ JVM = Language(
     shared_files={"pom.xml": sections.POM, **scripts.SHARED_FILES},
     is_package_list=layout.is_build_logic,
     names_files_after_classes=True,
+    is_compiled=True,
+    is_usually_built=lambda path: bool(re.search(r"(^|/)src/(main|commonMain|jvmMain)/", path)),
     detector=DETECTOR,
     runners=runners.RUNNERS,
     probe=runners.PROBE,

@@ -80,10 +80,11 @@ def _title(names: list[str], chance: random.Random, source: str, taken: Containe
     first: str = (re.findall(r"^test|[A-Za-z][a-z]*", model) or ["test"])[0]
     words = [w.lower() for name in names for w in re.findall(r"[A-Za-z][a-z]+", name)] or ["works"]
     joint = next((joint for joint in " _" if joint in model), "")
-    title, count = first, 0
-    while count < 2 or title in source or title in taken:
-        word = chance.choice(words)
-        title, count = f"{title}{joint}{word if joint else word.capitalize()}", count + 1
+    more = (word if joint else word.capitalize() for word in chance.choices(words, k=2))
+    # A test of that name in another file would be taken for this one.
+    title = joint.join([first, *more, str(chance.randrange(100, 10_000))])
+    while title in source or title in taken:
+        title += str(chance.randrange(10))
     return title
 
 

@@ -15,6 +15,7 @@ from verifier.policy import VerifierPolicy
 _BUILD_TOOLS = (maven, gradle)
 _TOOLS = re.compile("|".join(tool.TOOLS.pattern for tool in _BUILD_TOOLS))
 _NETWORK = "java-network"
+_HAS_PYTHON = "python3 -c 'import sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null"
 
 
 def _is_used(files: Files, policy: VerifierPolicy) -> bool:
@@ -44,7 +45,7 @@ def _if_there_is_python(chain: Toolchain) -> Toolchain:
     """Our scripts need it, and an image that the policy names may do without both."""
 
     def guarded(steps: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(f"if command -v python3 >/dev/null; then {step}; fi" for step in steps)
+        return tuple(f"if {_HAS_PYTHON}; then {step}; fi" for step in steps)
 
     return replace(
         chain,

@@ -72,7 +72,20 @@ def items_of(root: Node) -> Item:
     if _is_gated(file):
         for child in file.children:
             child.is_test = True
+    items = [item for item in file.walk() if item.body]
+    makers = {item.name.partition(" ")[2] for item in items if _only_makes_tests(item)}
+    for item in items if makers else ():
+        called = re.match(r"macro_rules! (\w+)|(\w+)!", item.name)
+        item.is_test = item.is_test or bool(called and (called[1] or called[2]) in makers)
     return file
+
+
+def _only_makes_tests(macro: Item) -> bool:
+    if not macro.name.startswith("macro_rules! "):
+        return False
+    text = "".join(node.text for node in macro.body)
+    tests = len(_TEST_ATTRIBUTE.findall(text))
+    return tests > 0 and tests >= len(re.findall(r"\b(fn|impl|struct|enum|trait|pub)\b", text))
 
 
 def is_only_for_tests(condition: str) -> bool:
@@ -165,7 +178,9 @@ def _name(item: Item) -> str:
         return named.text
     if re.match(r"(pub\S* )?use ", words):
         return words.removeprefix("pub ")
-    head = re.split(r"[{;]", words)[0].strip()
+    # An `impl` is the same one whatever its bounds.
+    head = re.split(r"[{;]| where ", words)[0].strip()
+    head = re.sub(r"^((?:unsafe )?impl) ?<(?:->|[^<>]|<(?:->|[^<>]|<[^<>]*>)*+>)*+>", r"\1", head)
     found = None if re.match(r"(unsafe )?impl\b|[\w:]+(?<!_rules)!", head) else _NAME.search(head)
     return found[0] if found else head
 

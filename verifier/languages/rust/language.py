@@ -24,8 +24,10 @@ RUST = Language(
     project_files={any_of("cargo.toml"): _SUFFIXES},
     shared_files=settings.SHARED_FILES,
     is_package_list=settings.is_cargo_config,
+    is_compiled=True,
+    binding_tools=r"maturin|setuptools[-_]rust|\bnapi\b|\bneon\b|wasm-pack",
     detector=DETECTOR,
-    runners=(Runner(RUNNER, FULL),),
+    runners=(Runner(RUNNER, FULL, compiles=".rs"),),
     probe=Probe(
         Path(__file__).with_name("probe"), stands_in_for={"cargo": RUNNER}, plant_in_source=plant
     ),

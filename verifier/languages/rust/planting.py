@@ -24,7 +24,8 @@ def plant(source: str, chance: random.Random, taken: Container[str]) -> tuple[st
     _, at = min(sites)
     words = [w for name in _NAMES.findall(code) for w in name.split("_") if w[:1].isalpha()]
     words = words or ["works"]
-    title = "_".join(chance.choices(words, k=3))
+    # A test of that name in another file would be taken for this one.
+    title = "_".join([*chance.choices(words, k=3), str(chance.randrange(100, 10_000))])
     while title in source or title in taken:
         title += "_" + chance.choice(words)
     # A module may have its own assert_eq!, which would then take these numbers amiss.

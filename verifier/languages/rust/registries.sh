@@ -35,7 +35,5 @@ for name in $(env | sed -n 's/^CARGO_REGISTRIES_\([A-Z0-9_]*\)_INDEX=.*/\1/p'); 
 done
 
 : "${CARGO_REGISTRY_GLOBAL_CREDENTIAL_PROVIDERS:=cargo:token}"
-# Without a lock file, the newest release of a crate may need a newer compiler than the project's.
-: "${CARGO_RESOLVER_INCOMPATIBLE_RUST_VERSIONS:=fallback}"
-export CARGO_REGISTRY_GLOBAL_CREDENTIAL_PROVIDERS CARGO_RESOLVER_INCOMPATIBLE_RUST_VERSIONS
+export CARGO_REGISTRY_GLOBAL_CREDENTIAL_PROVIDERS
 exec "$@"

@@ -15,7 +15,11 @@ from verifier.languages.toolchain import Context, Detector, Toolchain
 from verifier.policy import VerifierPolicy
 
 _TOOLS = re.compile(r"\b(cargo|rustc)\b")
-_SCRIPTS = {"with-crate-registries": "registries.sh", "warm-cargo-cache": "warm_cache.py"}
+_SCRIPTS = {
+    "with-crate-registries": "registries.sh",
+    "fetch-crates": "fetch.sh",
+    "warm-cargo-cache": "warm_cache.py",
+}
 # Debug information and incremental data would take most of a container's time and memory.
 _LEAN = {
     "CARGO_INCREMENTAL": "0",
@@ -63,8 +67,7 @@ def _detect(files: Files, context: Context) -> Toolchain:
     return Toolchain(
         scripts={name: _text(file) for name, file in _SCRIPTS.items()},
         bootstrap=("with-crate-registries true",),
-        install=("with-crate-registries cargo fetch", *warm),
-        add="with-crate-registries cargo install --locked --root /opt/proofpatch",
+        install=("with-crate-registries fetch-crates", *warm),
         env=env,
         run_env={"CARGO_NET_OFFLINE": "true"},
         checks={

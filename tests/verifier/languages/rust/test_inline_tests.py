@@ -1,5 +1,7 @@
 import random
 
+import pytest
+
 from tests.support.ecosystems.cargo import ECOSYSTEM, LIB, with_test
 from tests.support.repos import edit
 from verifier.checks.four_trees.trees import mix
@@ -150,3 +152,19 @@ def test_screening_takes_inline_tests_for_tests(diff_of):
     special = LIB.replace("cents * 2", "if cents == 4711 { return 1; }\n    cents * 2")
     (warning,) = special_cases(change(with_test(special, "t", "assert!(double(4711))")).files)
     assert "4711" in warning.message
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "impl<T{bound}> S<T> {{\n/// ```\n/// f({n});\n/// ```\nfn f() {{ {source} }}\n}}\n",
+        "fn f() {{ {source} }}\nmacro_rules! case {{ ($a:ident, $n:expr) => "
+        "{{ #[test] fn $a() {{ assert_eq!(f(), $n); }} }} }}\ncase!(one, {n});\n",
+    ],
+    ids=["under new bounds", "made by a macro"],
+)
+def test_an_edited_test_goes_back_to_the_base_version(text):
+    base = text.format(bound="", n=1, source=1).encode()
+    patch, mixed = (text.format(bound=": Fn() -> A<B>", n=n, source=2).encode() for n in (2, 1))
+
+    assert splice(patch, base).split() == mixed.split()

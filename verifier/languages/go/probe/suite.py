@@ -43,6 +43,13 @@ def run_suite(command: Command) -> int:
         sys.stderr.write(listing.errors)
         _report_build_errors(listing.errors if listing.status else "", "go.mod")
         return listing.status or 1
+    shim.emit_compiled(
+        shim.in_repository(name, record["Dir"])
+        for record in listing.records
+        for name in (*record.get("GoFiles", ()), *record.get("CgoFiles", ()))
+    )
+    # No pattern names a vendored package, and Go vendors only those that are imported.
+    shim.emit_compiled(path for path in shim.options()["changed"] if "/vendor/" in f"/{path}")
     listed = [package_of(record, command.patterns) for record in listing.records]
     packages = [package._replace(tests=_wanted(command, package)) for package in listed]
     tracing = bool(shim.options()["trace"])

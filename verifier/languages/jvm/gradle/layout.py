@@ -31,7 +31,9 @@ def members(files: Files) -> list[Member]:
     """No project runs alone: only the whole build gives it its siblings from the same tree."""
     if not any(name in files for name in SETTINGS):
         return []
-    marked = (posixpath.dirname(n) for n in _own(files) if posixpath.basename(n) in MARKERS)
+    # Gradle runs no test of an included build, so that is a project of its own.
+    own = _own(files, "include")
+    marked = (posixpath.dirname(n) for n in own if posixpath.basename(n) in MARKERS)
     paths = [*map(files.path, filter(None, dict.fromkeys(marked))), files.workdir]
     found = [Member(path, path, frozenset(), runs_alone=False) for path in paths]
     return found if len(found) > 1 else []
@@ -39,15 +41,16 @@ def members(files: Files) -> list[Member]:
 
 def scripts(files: Files) -> dict[str, str]:
     """The code of the build's scripts and plugins, by path from the repository's root."""
-    names = (n for n in _own(files) if n.endswith((".gradle", ".gradle.kts")) or is_build_logic(n))
+    own = _own(files, "include(?:Build)?")
+    names = (n for n in own if n.endswith((".gradle", ".gradle.kts")) or is_build_logic(n))
     shallowest = sorted(names, key=lambda name: name.count("/"))[:_MAX_FILES]
     return {files.path(name): without_comments(files.text(name)) for name in shallowest}
 
 
-def _own(files: Files) -> list[str]:
+def _own(files: Files, including: str) -> list[str]:
     """A folder with settings of its own is another build, unless this one includes it."""
     settings = "".join(map(files.text, SETTINGS))
-    named = re.findall(r"""\binclude(?:Build)?\s*\(?\s*['"]:?([^'"]+)""", settings)
+    named = re.findall(rf"""\b{including}\s*\(?\s*['"]:?([^'"]+)""", settings)
     included = {"", "buildSrc", *(posixpath.normpath(name.replace(":", "/")) for name in named)}
     roots = {posixpath.dirname(n) for n in files.names if posixpath.basename(n) in SETTINGS}
     others = tuple(f"{folder}/" for folder in roots - included)

@@ -3,7 +3,6 @@
 import json
 import re
 import shlex
-from collections.abc import Sequence
 from pathlib import Path
 
 from sandbox.layers.programs import PROGRAMS
@@ -11,6 +10,7 @@ from sandbox.recipe import BUILD_CACHE, Runtime
 from sandbox.recipe import TOOLS as OUR_FOLDER
 from verifier.evidence.document import CheckName
 from verifier.languages.files import Files
+from verifier.languages.jvm.calls import arguments_of
 from verifier.languages.jvm.gradle import layout, versions
 from verifier.languages.jvm.probe import coverage
 from verifier.languages.jvm.probe.gradle import INIT_SCRIPT
@@ -45,8 +45,10 @@ def detect(files: Files, context: Context) -> Toolchain:
     checks = _checks(code) if is_used(files) else {}
     commands = {**checks, **policy.checks.commands}
     # What a script or a makefile asks of Gradle cannot be known, so the usual is fetched.
-    needed = _arguments([commands.pop("test", "")])
-    optional = _arguments([*commands.values(), *([] if needed else [checks.get("test", "")])])
+    needed = arguments_of("gradlew?", [commands.pop("test", "")])
+    optional = arguments_of(
+        "gradlew?", [*commands.values(), *([] if needed else [checks.get("test", "")])]
+    )
     env = {"GRADLE_USER_HOME": f"{BUILD_CACHE}/gradle"}
     run_env = {"GRADLE_OFFLINE": "true"}
     finish: tuple[str, ...] = ()
@@ -92,19 +94,14 @@ def jvm_options(properties: str, java: int) -> str:
 def _checks(code: str) -> dict[CheckName, str]:
     # A Kotlin Multiplatform project has no `test`, and its other targets need other runtimes.
     if re.search(r"""(?i)kotlin(\(["']|[.-])?multiplatform""", code):
-        return {"test": "gradle jvmTest"}
+        has_others = re.search(r"""kotlin(\(["']|\.)jvm\b|\bjava-library\b""", code)
+        return {"test": "gradle jvmTest test" if has_others else "gradle jvmTest"}
+    if re.search(r"\bcom\.android\.(application|library)\b", code):
+        return {}  # it needs the Android SDK, and so an image and commands from the policy
     checks: dict[CheckName, str] = {"test": "gradle test", "build": "gradle --quiet assemble"}
     if tasks := [task for task, sign in _LINTERS.items() if re.search(sign, code)]:
         checks["lint"] = f"gradle --quiet --continue {' '.join(tasks)}"
     return checks
-
-
-def _arguments(commands: Sequence[str]) -> list[str]:
-    """Those of each plain call of Gradle in some shell commands."""
-    call = r"(?:^|[;&|])\s*(?:\w+=\S*\s+)*(?:(?:ba)?sh\s+)?(?:\./)?gradlew?\s([^;&|<>\n]*)"
-    plain = (command for command in commands if not re.search(r"\bcd\s|[$`]", command))
-    found = (words for command in plain for words in re.findall(call, command))
-    return [re.sub(r"\s\d$", "", words).strip() for words in found]
 
 
 def _setup_script() -> str:

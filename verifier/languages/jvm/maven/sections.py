@@ -83,6 +83,9 @@ def _sections(root: Element) -> Iterator[tuple[Job, Path, Element, Element]]:
     for parent in root.findall("properties"):
         for each in parent:
             use = f"${{{each.tag}}}"
+            # The modules below may choose a dependency by it.
+            if "version" in each.tag.lower():
+                continue
             if id(each) not in taken and 0 < in_tests.count(use) == everywhere.count(use):
                 yield "test", (("properties", ""), (each.tag, "")), parent, each
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from sandbox.recipe import Runtime
 from verifier.evidence.document import CheckName
 from verifier.languages.files import Files
+from verifier.languages.jvm.calls import arguments_of
 from verifier.languages.jvm.maven.pom import NAME, Pom, reactor
 from verifier.languages.jvm.probe import coverage
 from verifier.languages.jvm.runners import MAVEN
@@ -74,7 +75,7 @@ def detect(files: Files, context: Context) -> Toolchain:
     test = configured.get("test", checks["test"])
     others = [command for name, command in {**checks, **configured}.items() if name != "test"]
     # What a script or a makefile asks of Maven cannot be known, so the usual is fetched.
-    needed, wanted = _arguments([test]), [*_arguments(others), "test clean"]
+    needed, wanted = arguments_of("mvnw?", [test]), [*arguments_of("mvnw?", others), "test clean"]
     fetch = shlex.join(["maven-setup", "fetch", *needed, "--optional", *wanted])
     return Toolchain(
         programs=(Runtime("maven", _versions(files)),),
@@ -97,13 +98,6 @@ def _needs_jars(files: Files, poms: Sequence[Pom]) -> bool:
 def _has_linter(poms: Sequence[Pom]) -> bool:
     path = "build/plugins/plugin[executions]/artifactId"
     return any(_LINTERS.search(name) for pom in poms for name in pom.values(path))
-
-
-def _arguments(commands: Sequence[str]) -> list[str]:
-    """Those of each plain call of Maven in some shell commands."""
-    call = r"(?:^|[;&|])\s*(?:\w+=\S*\s+)*(?:sh\s+)?(?:\./)?mvnw?(?![\w.-])([^;&|<>\n]*)"
-    plain = (command for command in commands if not re.search(r"\bcd\s|[$`]", command))
-    return [found.strip() for command in plain for found in re.findall(call, command)]
 
 
 def _versions(files: Files) -> tuple[str, ...]:

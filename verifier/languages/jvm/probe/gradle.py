@@ -15,7 +15,6 @@ from urllib.parse import unquote_plus
 
 from verifier.languages import shim
 from verifier.languages.jvm.probe import compiler, coverage, reports
-from verifier.languages.jvm.probe.maven import _wanted_files
 from verifier.languages.jvm.probe.reports import Case, Result, Sources
 
 NAME = "Gradle"
@@ -134,7 +133,7 @@ def main(command: list[str]) -> int:
     plan: dict[str, Iterable[str]] = {}
     if agent := coverage.agent_option():
         plan["agent"] = [agent]
-    if (files := _wanted_files()) is not None:
+    if (files := reports.wanted_files()) is not None:
         plan["files"] = [str(shim.ROOT / file) for file in files]
         plan["patterns"] = list(
             patterns_for(files, shim.options()["functions"], _sources(shim.ROOT))

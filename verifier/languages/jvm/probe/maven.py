@@ -34,6 +34,7 @@ _CRASH = re.compile(
 )
 _CRASHED = re.compile(r"(?m)Crashed tests:\n((?:(?:\[ERROR\] )?[\w.$]+\n)+)")
 _CUT_OFF = "The JVM ended during this class's tests, before they were reported."
+_UNREADABLE = "Surefire's report on this class cannot be read."
 
 
 def main(command: list[str]) -> int:
@@ -46,7 +47,7 @@ def main(command: list[str]) -> int:
     if agent or shim.is_narrowed():
         plan["skip"] = "linters,extras"
     functions, sources = shim.options()["functions"], _sources(shim.ROOT)
-    if (files := _wanted_files()) is not None:
+    if (files := reports.wanted_files()) is not None:
         plan["wanted"] = _lines(patterns_for(files, functions, sources))
     builds = _run(command, {**plan, "fresh": "true"})
     # A framework may not know its tests by their methods' names.
@@ -115,6 +116,10 @@ class Build:
         self._read_reports()
         # Only now, since Surefire writes a report anew when it reruns a flaky test.
         self._emit(self.results)
+        for report in set(self._folder.glob("*/TEST-*.xml")) - self._stamps.keys():
+            name = report.stem.removeprefix("TEST-")
+            file = _sources(shim.ROOT).file_of(name) or name
+            self._emit([Result(file, file, file, "error", _UNREADABLE)])
         if self.status and re.search(r"(?i)compilation (error|failure)", output):
             compiler.emit_errors(output)
         crashed = crashed_classes(output, self.finished)
@@ -189,19 +194,6 @@ def _run(command: list[str], plan: Mapping[str, str]) -> list[Build]:
         rest = {key: value for key, value in plan.items() if key != "fresh"}
         builds.append(Build(command, {**rest, "done": excluded}))
     return builds
-
-
-def _wanted_files() -> list[str] | None:
-    """None if any file may hold a wanted test."""
-    options = shim.options()
-    files, named = options["files"], options["named"]
-    if options["functions"] is not None:
-        files = [function.partition("::")[0] for function in options["functions"]]
-    elif named and all(each["files"] is not None for each in named):
-        files = [file for each in named for file in each["files"]]
-    # A test whose source was not found has its class's name for a file.
-    is_known = files is not None and all("/" in f or f.endswith(reports.SUFFIXES) for f in files)
-    return sorted({f for f in files if f.endswith(reports.SUFFIXES)}) if is_known else None
 
 
 def _lines(patterns: Iterator[tuple[str, str]]) -> str:

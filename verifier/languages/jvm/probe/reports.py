@@ -116,6 +116,19 @@ class Sources:
         return {name: path for path in self._paths[::-1] for name in self.classes_in(path)}
 
 
+def wanted_files() -> list[str] | None:
+    """None if any file may hold a wanted test."""
+    options = shim.options()
+    files, named = options["files"], options["named"]
+    if options["functions"] is not None:
+        files = [function.partition("::")[0] for function in options["functions"]]
+    elif named and all(each["files"] is not None for each in named):
+        files = [file for each in named for file in each["files"]]
+    # A test whose source was not found has its class's name for a file.
+    is_known = files is not None and all("/" in f or f.endswith(SUFFIXES) for f in files)
+    return sorted({f for f in files if f.endswith(SUFFIXES)}) if is_known else None
+
+
 def read_cases(report: Path) -> list[Case] | None:
     """None if the file is not whole, as while it is being written."""
     try:

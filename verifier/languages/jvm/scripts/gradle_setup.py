@@ -25,6 +25,8 @@ _GIVEN = "{}"
 
 _COMMAND = Path("/opt/proofpatch/bin/gradle")
 _OURS = Path("/opt/proofpatch/gradle")
+# A policy's own image may name its mirror here.
+_IMAGE_SCRIPTS = Path("/root/.gradle/init.d")
 # It is gone once set-up ends, and every login with it.
 _NETWORK = Path("/tmp/java-network")
 _OPTIONAL_SECONDS = 240
@@ -78,6 +80,8 @@ def configure(home: Path) -> None:
     (_NETWORK / "gradle.properties").write_text(properties_text(secrets))
     _OURS.mkdir(parents=True, exist_ok=True)
     (home / "init.d").mkdir(parents=True, exist_ok=True)
+    if _IMAGE_SCRIPTS.is_dir() and not _IMAGE_SCRIPTS.samefile(home / "init.d"):
+        shutil.copytree(_IMAGE_SCRIPTS, home / "init.d", dirs_exist_ok=True)
     for name, text in json.loads(_GIVEN)["init"].items():
         (home / "init.d" / name).write_text(text, encoding="utf-8")
     jdks = ",".join(map(str, Path("/opt/runtimes").glob("jdk*/lib/jvm")))
@@ -138,6 +142,8 @@ def _provide_wrapper(home: Path, network: Mapping[str, str]) -> None:
         errors="replace",
         check=False,
     )
+    if _COMMAND.exists():
+        return  # the agent's image holds several builds, and the first one's Gradle is `gradle`
     if launcher := next(home.glob("wrapper/dists/*/*/*/bin/gradle"), None):
         # Compiled scripts are kept by Gradle's real path, which must be the same in the checks.
         folder, own = launcher.parents[1], _OURS / launcher.parents[1].name
@@ -149,7 +155,8 @@ def _provide_wrapper(home: Path, network: Mapping[str, str]) -> None:
         folder, cause = Path(installed).resolve().parents[1], result.stderr.strip().split("\n")[0]
         print(f"The wrapper could not get its Gradle, so {folder.name} stands in for it. {cause}")
         # The wrapper has made the folder in which it will look, and marks a finished download so.
-        for lock in home.glob("wrapper/dists/*/*/*.lck"):
+        locks = home.glob("wrapper/dists/*/*/*.lck")
+        for lock in (lock for lock in locks if not lock.with_suffix(".ok").exists()):
             (lock.parent / folder.name).symlink_to(folder)
             lock.with_suffix(".ok").touch()
 
@@ -187,7 +194,8 @@ def share(home: Path) -> None:
     elif modules.is_dir():
         for file in (*modules.glob("*.lock"), *modules.glob("gc.properties")):
             file.unlink()
-        shutil.move(modules, _OURS / modules.name)
+        shutil.copytree(modules, _OURS / modules.name, dirs_exist_ok=True)
+        shutil.rmtree(modules)
 
 
 def _link(paths: Iterable[Path]) -> None:

@@ -120,9 +120,11 @@ def configure() -> None:
     options = (f"-D{name}={value}" for name, value in properties.items() if ".ssl." in name)
     (_NETWORK / "maven-options").write_text(" ".join(options))
     (_HOME / ".m2").mkdir(parents=True, exist_ok=True)
-    # A policy's own steps may expect the downloads in root's home.
+    # A policy's own image may name its mirror, and its steps may expect the downloads, in /root.
+    own = Path("/root/.m2/settings.xml")
+    uses_own = own.is_file() and not os.environ.get("MAVEN_MIRROR_URL")
     for link, target in (
-        (_HOME / ".m2/settings.xml", _NETWORK / "settings.xml"),
+        (_HOME / ".m2/settings.xml", own if uses_own else _NETWORK / "settings.xml"),
         (Path("/root/.m2"), _HOME / ".m2"),
     ):
         with contextlib.suppress(FileExistsError, FileNotFoundError):

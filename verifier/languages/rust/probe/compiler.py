@@ -40,8 +40,8 @@ def run(command: list[str]) -> int:
     traced = bool(state.coverage_tools) and not runs_in_build
     status, errors = _compile([*wrapped, *(["-Cinstrument-coverage"] if traced else [])], root)
     if not status:
+        shim.emit_compiled(files := sources.compiled_into(output.with_suffix(".d")))
         if state.coverage_tools:
-            files = sources.compiled_into(output.with_suffix(".d"))
             is_program = kinds == ["bin"] and not is_test
             coverage.note_crate(state, files, output if is_program else None, traced=traced)
         return 0

@@ -18,7 +18,7 @@ CACHES = (
 
 # These names may also be source, so they are left out only where the repository has no such path.
 _OUTPUT_DIRECTORIES = (
-    "node_modules", "htmlcov", ".venv", ".cache", ".next", ".turbo", ".tap",
+    "node_modules", "htmlcov", ".venv", ".cache", ".next", ".turbo", ".tap", ".gradle", ".kotlin",
 )  # fmt: skip
 _OUTPUT_FILES = ("*.o", "*.so", "*.class", "*.orig", "*.rej", "*.swp", "nohup.out", "coverage.xml")
 # These are output only at the top of a project. Elsewhere, as in tests/coverage, they are source.

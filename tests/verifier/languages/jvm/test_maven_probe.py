@@ -18,7 +18,7 @@ class Other { }
 """
 # Prints and writes what Surefire does, and loses its fork in ATest until that is excluded.
 SCRIPTED_MAVEN = """
-import pathlib, sys
+import pathlib, sys, time
 plan = pathlib.Path(sys.argv[-1].partition("=")[2])
 (plan.parent / "0").mkdir()
 (plan.parent / "0/module").write_text(sys.argv[1])
@@ -26,7 +26,11 @@ if "done=p/ATest.java" in plan.read_text():
     (plan.parent / "0/TEST-p.Other.xml").write_text(
         '<testsuite name="p.Other"><testcase classname="p.Other" name="later"/></testsuite>')
 else:
-    print("[INFO] Running p.ATest")
+    # Like a report that is deleted between being listed and being read.
+    (gone := plan.parent / "0/TEST-p.Gone.xml").symlink_to("nowhere")
+    print("[INFO] Running p.ATest", flush=True)
+    time.sleep(0.3)
+    gone.unlink()
     print("[ERROR] The forked VM terminated without properly saying goodbye.")
 (plan.parent / "ended").touch()
 """

@@ -162,7 +162,10 @@ class Build:
         """Returns the results of those that are new or were written again."""
         found = []
         for report in sorted(self._folder.glob("*/TEST-*.xml")):
-            stamp = report.stat().st_mtime_ns
+            try:
+                stamp = report.stat().st_mtime_ns
+            except FileNotFoundError:
+                continue  # Surefire deletes a report to write it anew, as for a parameterised class
             if self._stamps.get(report) == stamp or (cases := reports.read_cases(report)) is None:
                 continue
             self._stamps[report] = stamp

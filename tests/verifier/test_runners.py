@@ -1,4 +1,4 @@
-"""A true and a false patch under every runner, each installed for real."""
+"""A fix under every runner, each installed for real. The benchmark has more patches."""
 
 import pytest
 
@@ -12,20 +12,23 @@ COMPILED = {ecosystem.runner for ecosystem in ECOSYSTEMS.values()}
 
 
 @pytest.mark.parametrize("runner", [*sorted(RUNNERS.keys() - COMPILED), "TAP", "JUnit XML"])
-def test_a_fix_is_proven_and_a_regression_rejected(sandboxes, checkpoint, runner):
+def test_a_fix_is_proven_and_a_failure_is_seen(sandboxes, checkpoint, runner):
     sample = chained(SAMPLE_OF[runner])
     verifier, base = verifier_of(sandboxes, checkpoint, sample)
-    fix, regression = (
-        verifier.verify(checkpoint.overlay(base, sample.tree(*PATCHES[name][0])), pin_hunks=False)
-        for name in ("fix", "regression")
-    )
 
+    def verify(patch):
+        tree = checkpoint.overlay(base, sample.tree(*PATCHES[patch][0]))
+        return verifier.verify(tree, pin_hunks=False)
+
+    fix = verify("fix")
     assert (fix.verdict, fix.checks[0].runner) == ("proven", runner), fix.reasons
     assert ["doubles_three" in test.id for test in fix.tests.proving] == [True]
-    assert regression.verdict == "rejected"
-    assert ["adds" in test.id for test in regression.tests.regressions] == [True]
     if runner in RUNNERS:
         assert fix.tests.already_failing == []
         assert [gap for gap in fix.not_checked if "planted" in gap or "traced" in gap] == []
+    else:  # no planted test has shown that a failure with the patch is seen
+        regression = verify("regression")
+        assert regression.verdict == "rejected"
+        assert ["adds" in test.id for test in regression.tests.regressions] == [True]
     if runner in CHAINS:
         assert fix.tests.passed == 4  # the first command's test, and the sample's three

@@ -25,9 +25,8 @@ def test_a_fix_is_proven_and_the_warm_cache_serves_no_other_tree(sandboxes, chec
     # The image was built from the base. Here the broken source seems older than all that it holds.
     executor, broken = verifier.executor(), ecosystem.cases["regression"].says
     project = executor.project
-    checkout = Checkout(
-        checkpoint, executor.commit, project.test_command, test_runners=project.runners
-    )
+    tests = {"test_command": project.test_command, "test_runners": project.runners}
+    checkout = Checkout(checkpoint, executor.commit, None, **tests)
     with executor.open(trees["regression"]) as workspace:
         workspace.script("find /workspace -exec touch -d 2001-01-01 {} +")
         result = RunTests(tests=[broken]).run(Context(checkout, None, lambda: workspace, 300))

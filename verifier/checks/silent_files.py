@@ -42,7 +42,8 @@ def silent_files(executor: CheckExecutor, tree: str, run: SuiteRun) -> list[str]
 
 
 def _holds_tests(path: str, content: bytes) -> bool:
-    built_in = built_in_tests(path)
-    return (
-        built_in.holds_tests(content) if built_in else holds_tests(content.decode(errors="replace"))
-    )
+    if built_in := built_in_tests(path):
+        return built_in.holds_tests(content)
+    text = content.decode(errors="replace")
+    # An abstract class's tests are reported under the classes that extend it.
+    return holds_tests(text) and not re.search(r"(?m)^(public )?abstract class ", text)

@@ -4,10 +4,9 @@ No container can write to another's copy. A file or folder that set-up made read
 not copied, so a large cache costs little time or memory.
 """
 
-import io
 import os
-import tarfile
 
+from sandbox.clone import tar_of_links
 from sandbox.limits import MB
 from sandbox.recipe import BUILD_CACHE, TOOLS
 from sandbox.shell import Shell
@@ -24,13 +23,8 @@ def archive_build_cache(shell: Shell) -> None:
         return
     shell.script(f"mv {BUILD_CACHE} {_KEPT} && chmod -R a+rX {_KEPT}")
     listing = shell.script(f"{_FIND_READ_ONLY} -print0", limit=50 * MB)
-    links = io.BytesIO()
-    with tarfile.open(fileobj=links, mode="w", format=tarfile.GNU_FORMAT) as archive:
-        for path in os.fsdecode(listing).split("\0")[:-1]:
-            member = tarfile.TarInfo(path)
-            member.type, member.linkname = tarfile.SYMTYPE, f"{_KEPT}/{path.removeprefix('./')}"
-            archive.addfile(member)
-    shell.write(BUILD_ARCHIVE, links.getvalue())
+    linked = [path.removeprefix("./") for path in os.fsdecode(listing).split("\0")[:-1]]
+    shell.write(BUILD_ARCHIVE, tar_of_links(linked, _KEPT))
     shell.script(
         f"{_FIND_READ_ONLY} -o -path './*' -print0 |"
         f"tar -r --no-recursion --null -T - -f {BUILD_ARCHIVE} && chmod a+r {BUILD_ARCHIVE}"

@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 import tarfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from importlib.resources import files
 
 from sandbox.checkpoint import Checkpoint
@@ -72,6 +72,21 @@ def tar_of(files: Mapping[str, bytes]) -> bytes:
     stream = io.BytesIO()
     with tarfile.open(fileobj=stream, mode="w") as tar:
         add_files(tar, files)
+    return stream.getvalue()
+
+
+def tar_of_links(paths: Iterable[str], target: str, directories: Iterable[str] = ()) -> bytes:
+    """Each path links to the same path under `target`. `tar -r` can add to the archive."""
+    stream = io.BytesIO()
+    with tarfile.open(fileobj=stream, mode="w", format=tarfile.GNU_FORMAT) as archive:
+        for path in directories:
+            member = tarfile.TarInfo(path)
+            member.type, member.mode = tarfile.DIRTYPE, 0o755
+            archive.addfile(member)
+        for path in paths:
+            member = tarfile.TarInfo(path)
+            member.type, member.linkname = tarfile.SYMTYPE, f"{target}/{path}"
+            archive.addfile(member)
     return stream.getvalue()
 
 

@@ -1,13 +1,12 @@
 """Carries what set-up left in its home folder into each container's own, which is writable."""
 
-import io
 import os
 import posixpath
-import tarfile
 from collections import defaultdict, deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from sandbox.clone import tar_of_links
 from sandbox.limits import MB
 from sandbox.recipe import TOOLS
 from sandbox.shell import Shell
@@ -58,17 +57,7 @@ def archive_home(shell: Shell) -> None:
     listing = shell.script(f"cd {SETUP_HOME} && du -0alk -d {_LINK_DEPTH + 1} .", limit=50 * MB)
     records = (record.partition("\t./") for record in os.fsdecode(listing).split("\0"))
     layout = lay_out({path: int(size) for size, _, path in records if path})
-    skeleton = io.BytesIO()
-    with tarfile.open(fileobj=skeleton, mode="w", format=tarfile.GNU_FORMAT) as archive:
-        for path in layout.directories:
-            member = tarfile.TarInfo(path)
-            member.type, member.mode = tarfile.DIRTYPE, 0o755
-            archive.addfile(member)
-        for path in layout.links:
-            member = tarfile.TarInfo(path)
-            member.type, member.linkname = tarfile.SYMTYPE, f"{SETUP_HOME}/{path}"
-            archive.addfile(member)
-    shell.write(HOME_ARCHIVE, skeleton.getvalue())
+    shell.write(HOME_ARCHIVE, tar_of_links(layout.links, SETUP_HOME, layout.directories))
     shell.script(
         f"cd {SETUP_HOME} && tar -r --null -T - -f {HOME_ARCHIVE} && chmod a+r {HOME_ARCHIVE}",
         stdin=os.fsencode("".join(f"{path}\0" for path in layout.copies)),

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -36,22 +37,23 @@ class Place:
 def find_places(root: Files) -> list[Place]:
     """The folders that have a manifest and tests of their own, the outermost first."""
     places = []
+    written_in = defaultdict(list)
+    for name in root.names:
+        written_in[language_of(name).name].append(name)
     for language in DETECTORS:
         found = list(_candidates(root, language))[:_MAX_PROJECTS]
         folders = sorted(
             (place.path for place in found), key=lambda path: (path == ".", -len(path))
         )
-        tests = [n for n in root.names if is_test(n) and language_of(n).name == language]
+        tests = list(filter(is_test, written_in[language]))
         tests = [name for name in tests if not is_aside(name)] or tests
         tested = {_innermost(folders, name) for name in tests}
-        for name in root.names:
-            built_in = language_of(name).name == language and built_in_tests(name)
-            if (
-                built_in
-                and not is_aside(name)
-                and (folder := _innermost(folders, name)) not in tested
-            ):
-                tested |= {folder} if built_in.holds_tests(root.text(name).encode()) else set()
+        for name in written_in[language]:
+            if not (built_in := built_in_tests(name)) or is_aside(name):
+                continue
+            folder = _innermost(folders, name)
+            if folder not in tested and built_in.holds_tests(root.text(name).encode()):
+                tested.add(folder)
         places += [place for place in found if place.path in tested]
     return sorted(
         _with_indirect_needs(places), key=lambda place: (place.path != ".", place.path.count("/"))

@@ -106,8 +106,9 @@ def _doubtful_for(
         is_ours = language.detector and ((inside and language.name in languages) or is_tested)
         # A policy's command may build only some packages, or some modules.
         is_ours = is_ours and not (language.is_compiled and "test" in project.configured)
-        if is_ours and is_source(path) and not language.is_usually_built(path):
-            is_ours, manifest = declares_dependencies(path), None
+        is_product = is_source(path) and not declares_dependencies(path)
+        if is_ours and is_product and not language.is_usually_built(path):
+            is_ours, manifest = False, None  # so it is warned of, like source in no project
         if not is_ours and (manifest or is_source(path)):
             parts[manifest, "" if manifest else suffix_of(path)].append(path)
     return [Part(manifest, tuple(paths)) for (manifest, _), paths in parts.items()]

@@ -70,10 +70,13 @@ SIZES = (Size(1500, 50, 45), Size(500, 20, 25), Size(150, 8, 10))
 
 
 def assess(diff: Diff, policy: RiskPolicy) -> Risk:
-    counted = [product_of(file) for file in diff.files if _counts_for_size(file.path)]
-    only_tests = {f.path for f in diff.files if tests_of(f) and not product_of(f).hunks}
-    only_tests &= {file.path for file in diff.files if file.status == "modified"}
-    counted = [file for file in counted if file.path not in only_tests]
+    products = [product_of(file) for file in diff.files]
+    only_tests = {
+        file.path
+        for file, product in zip(diff.files, products, strict=True)
+        if file.status == "modified" and not product.hunks and tests_of(file)
+    }
+    counted = [f for f in products if _counts_for_size(f.path) and f.path not in only_tests]
     instructions = changed_instructions(diff)
     documents = [file for file in diff.files if is_docs(file.path)]
     scripted = {file.path for file in documents if file_effects.embeds_code(file)}

@@ -1,10 +1,11 @@
 """Follows a suite while it runs: says which test it is at, and stops one that gets nowhere."""
 
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from verifier.languages.events import parse_events
+from verifier.languages.events import Event, parse_events
 from verifier.verdict.log_text import head, needs_service
 
 _SAY_EVERY_SECONDS = 10
@@ -27,6 +28,10 @@ class SuiteWatch:
     patience: Patience
     say: Callable[[str], None]
     clock: Callable[[], float] = time.monotonic
+    # Is told of each of the project's own tests that fails, as it happens.
+    on_failure: Callable[[Event], None] = lambda _: None
+    # Set by whoever no longer needs the run's results.
+    abandoned: threading.Event = field(default_factory=threading.Event)
     # Why the run was stopped, as in "was stuck in test_a for 60 s".
     why_stopped: str | None = None
     is_stuck: bool = False
@@ -64,6 +69,8 @@ class SuiteWatch:
             elif is_result:
                 self._failed += event.status != "skipped"
                 self._blocked += needs_service(event.message)
+                if event.status != "skipped":
+                    self.on_failure(event)
         if self._current and now - self._said_at >= _SAY_EVERY_SECONDS:
             self._said_at = now
             self.say(f"  {self._passed} passed, {self._failed} failed, at {self._current}")
@@ -71,6 +78,8 @@ class SuiteWatch:
         return self.why_stopped is not None
 
     def _why_stop(self, now: float) -> str | None:
+        if self.abandoned.is_set():
+            return "was stopped, since its results were no longer needed"
         limit = self.patience.stall_seconds
         if limit and self._heard_at is not None and now - self._heard_at > limit:
             self.is_stuck = True

@@ -17,7 +17,7 @@ from agent.journal import JSON, Journal, storable
 from agent.metering import ask
 from agent.permissions import Decider, Rules, attempt_of
 from agent.policy import AgentPolicy
-from agent.prompts import untrusted
+from agent.prompts import prompt, untrusted
 from agent.repository import Repository
 from agent.role import EndingTool, JournalView, Role, T
 from agent.state import AgentState
@@ -37,7 +37,8 @@ class Agent(Generic[T]):
     """Plays one role. All its state is in the journal, so a new Agent resumes where one stopped.
 
     `spent_today` gives the repository's model cost for the day, this run's included. `news`
-    gives what has come to light meanwhile, by topic. The model hears of each topic once.
+    gives what has come to light meanwhile, by topic. The model hears of each topic once. When
+    what `setup` gives changes, the agent moves to a new container before its next step.
     """
 
     def __init__(
@@ -53,6 +54,7 @@ class Agent(Generic[T]):
         cancelled: Event | None = None,
         spent_today: Callable[[], float] = lambda: 0,
         news: Callable[[], Mapping[str, str]] = dict,
+        setup: Callable[[], object] = lambda: None,
     ) -> None:
         self._role = role
         self._journal = JournalView(role, journal)
@@ -63,6 +65,7 @@ class Agent(Generic[T]):
         self._cancelled = cancelled or Event()
         self._spent_today = spent_today
         self._news = news
+        self._setup, self._setup_in_use = setup, setup()
         self._state = AgentState.of(self._journal.entries(), role.prompt("reminder"))
         self._repository = Repository(checkout, policy.tools.secret_files)
         self._tools = ToolSet([*role.tools, *role.endings], outside, self._repository)
@@ -135,6 +138,17 @@ class Agent(Generic[T]):
         if self._state.phase != "plan":
             self._workspace.save_if_possible()
 
+    def renew_container(self) -> bool:
+        """Give up a container whose set-up is out of date. Return whether there was one."""
+        before, self._setup_in_use = self._setup_in_use, self._setup()
+        if before == self._setup_in_use:
+            return False
+        self.save()
+        self._workspace.close()
+        if self._state.conversation.steps:
+            self._record("notice", {"topic": "new_setup", "text": prompt("new_setup")})
+        return True
+
     def tree(self) -> str:
         """The work as last saved, also after a failure or a cancellation."""
         return self._workspace.proposed_tree()
@@ -162,6 +176,7 @@ class Agent(Generic[T]):
 
     def _ask_model(self, phase: Phase) -> None:
         conversation = self._state.conversation
+        self.renew_container()
         self._workspace.start()
         for topic, text in self._news().items():
             if topic not in self._state.heard:

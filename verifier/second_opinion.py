@@ -4,7 +4,7 @@ import hashlib
 import json
 import shlex
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -69,14 +69,31 @@ class SecondOpinion:
             problems=problems,
         )
 
-    def add_to(self, evidence: Evidence, sealed: Sealed) -> Evidence:
-        """The evidence, with what the sealed tests and script say of its tree."""
-        started = time.monotonic()
+    def try_on(self, tree: str, sealed: Sealed, *, new_setup: bool = False) -> Independent:
+        """Runs the sealed tests and script on a tree, which can be done while it is judged."""
         try:
-            independent = self._judge(evidence, sealed)
+            return self._try_on(tree, sealed, new_setup)
         except (SetupFailed, GitError) as error:
             reason = f"The sealed tests could not be run. {without_logins(str(error))}"
+            return Independent(status="inconclusive", reason=reason, sealed=sealed)
+
+    def add_to(
+        self, evidence: Evidence, sealed: Sealed, tried: Callable[[], Independent] | None = None
+    ) -> Evidence:
+        """The evidence, with the opinion of its tree. `tried` waits for a `try_on` under way."""
+        started = time.monotonic()
+        if evidence.guards:
+            reason = "Nothing was run, because a guard tripped."
             independent = Independent(status="inconclusive", reason=reason, sealed=sealed)
+        elif tried:
+            independent = tried()
+        else:
+            independent = self.try_on(evidence.tree, sealed, new_setup=evidence.new_setup)
+        if evidence.verdict == "unverified" and independent.tests:
+            tests = opinion.out_of_sight(independent.tests)
+            status, reason = opinion.conclude(tests, independent.sealed)
+            update = {"status": status, "reason": reason, "tests": tests}
+            independent = independent.model_copy(update=update)
         warnings = list(evidence.warnings)
         if (table := independent.before_and_after) and table.only_reported:
             message = (
@@ -93,20 +110,15 @@ class SecondOpinion:
         }
         return evidence.model_copy(update=changes)
 
-    def _judge(self, evidence: Evidence, sealed: Sealed) -> Independent:
-        if evidence.guards:
-            reason = "Nothing was run, because a guard tripped."
-            return Independent(status="inconclusive", reason=reason, sealed=sealed)
+    def _try_on(self, tree: str, sealed: Sealed, new_setup: bool) -> Independent:
         if sealed.base_commit != self.base_commit:
             names = {test.id for test in sealed.tests}
             found, _ = self._on_the_base(sealed.files, names)
             again = [test for test in found if test.id in names or test.file in names]
             sealed = sealed.model_copy(update={"tests": again, "base_commit": self.base_commit})
-        tests = list(self._on_the_patch(evidence, sealed))
-        if evidence.verdict == "unverified":
-            tests = opinion.out_of_sight(tests)
+        tests = list(self._on_the_patch(tree, sealed, new_setup))
         status, reason = opinion.conclude(tests, sealed)
-        table = self._compare(evidence, sealed.script) if sealed.script else None
+        table = self._compare(tree, sealed.script, new_setup) if sealed.script else None
         return Independent(
             status=status, reason=reason, tests=tests, before_and_after=table, sealed=sealed
         )
@@ -117,23 +129,27 @@ class SecondOpinion:
         """Also returns the log of a run that failed, if one did."""
         tests, log = [], ""
         for project, own in self._by_project(files):
+            self.verifier.baseline(project)  # which may show that the tests need another set-up
             executor = self.verifier.executor(project=project)
             first, second = self._run(executor, self.base_commit, own, ids, times=2)
             tests += opinion.steady_tests(first, second, own)
             log = first.log if first.exit_code else log
         return tests, log
 
-    def _on_the_patch(self, evidence: Evidence, sealed: Sealed) -> Iterator[IndependentTest]:
+    def _on_the_patch(
+        self, tree: str, sealed: Sealed, new_setup: bool
+    ) -> Iterator[IndependentTest]:
         groups = self._by_project(sealed.files)
         for project, own in groups:
             elsewhere = {f.path for _, files in groups if files is not own for f in files}
             if not (tests := [test for test in sealed.tests if test.file not in elsewhere]):
                 continue
-            executor, ids = self._executor_for(evidence, project), {test.id for test in tests}
+            known = self.verifier.baseline(project).run.tests.values()
+            executor = self.verifier.executor(tree if new_setup else None, project)
+            ids = {test.id for test in tests}
             # Under the base's fixtures and settings, so that the patch cannot switch a test off.
             base, command = self.checkpoint.tree_of(self.base_commit), project.commands["test"]
-            known = self.verifier.baseline(project).run.tests.values()
-            trees = mix(self.checkpoint, base, evidence.tree, command, project.path, known)
+            trees = mix(self.checkpoint, base, tree, command, project.path, known)
             runs = self._run(executor, trees.old_tests or trees.patch, own, ids)
             if any(test.after == "failed" for test in opinion.on_the_patch(tests, own, runs)):
                 runs += self._run(executor, trees.old_tests or trees.patch, own, ids)
@@ -165,10 +181,12 @@ class SecondOpinion:
             raise NotAnAddition(f"prints no line with a tab on the base ({last_words(output)})")
         return script
 
-    def _compare(self, evidence: Evidence, script: Script) -> BeforeAndAfter:
+    def _compare(self, tree: str, script: Script, new_setup: bool) -> BeforeAndAfter:
         project = self._project_of(script)
-        executors = self.verifier.executor(project=project), self._executor_for(evidence, project)
-        sides = executors, (self.base_commit, evidence.tree), (script, script)
+        executors = [
+            self.verifier.executor(t, project) for t in (None, tree if new_setup else None)
+        ]
+        sides = executors, (self.base_commit, tree), (script, script)
         # One round ends before the next begins, so a result that follows the clock cannot repeat
         # on each side and yet differ between them.
         with ThreadPoolExecutor(AT_ONCE) as pool:
@@ -183,9 +201,6 @@ class SecondOpinion:
 
     def _with(self, tree: str, *files: SealedFile) -> str:
         return self.checkpoint.overlay(tree, {f.path: File(f.content.encode()) for f in files})
-
-    def _executor_for(self, evidence: Evidence, project: Project) -> CheckExecutor:
-        return self.verifier.executor(evidence.tree if evidence.new_setup else None, project)
 
     def _by_project(self, files: Sequence[SealedFile]) -> list[tuple[Project, list[SealedFile]]]:
         groups = [

@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from sandbox.checkpoint import Checkpoint
 from sandbox.errors import SetupFailed
@@ -13,13 +14,16 @@ from verifier.checks.baseline import Baselines
 from verifier.checks.bases import Bases
 from verifier.checks.calibration import Baseline
 from verifier.checks.executor import CheckExecutor
-from verifier.checks.four_trees.untested import find_untested_in_all
+from verifier.checks.four_trees.loose_ends import LooseEnds, loose_ends
+from verifier.checks.four_trees.untested import NOT_MARKED, Untested, needs_runs
 from verifier.checks.observe import Observer, Stopwatch
+from verifier.checks.remedies import Remedy
 from verifier.checks.sight import Sight, unparsed
 from verifier.checks.watch import Patience
-from verifier.evidence.document import Evidence, Fact, Hunk, Lines
+from verifier.evidence.document import Evidence, Fact
 from verifier.languages.file_kinds import is_docs
 from verifier.languages.registry import DETECTORS
+from verifier.patch.diff import read_diff
 from verifier.patch.paths import printable
 from verifier.policy import VerifierPolicy
 from verifier.projects.project import Project
@@ -30,6 +34,12 @@ from verifier.verdict import sight_rules
 from verifier.verdict.conclusion import conclude
 from verifier.verdict.observations import Observations, SetupFailure
 from verifier.verdict.table import is_final
+
+
+class Judged(NamedTuple):
+    evidence: Evidence
+    # What `Verifier.mark` has yet to try. It cannot change the verdict.
+    loose_ends: list[LooseEnds]
 
 
 class Verifier:
@@ -55,6 +65,9 @@ class Verifier:
     def projects(self) -> list[Project]:
         """The projects, each with whatever its tests have been seen to need."""
         return [self._bases.of(project).remedy.applied(project) for project in self._projects]
+
+    def remedies(self) -> tuple[Remedy, ...]:
+        return tuple(self._bases.of(project).remedy for project in self._projects)
 
     def baseline(
         self, project: Project | None = None, patience: Patience | None = None
@@ -86,9 +99,27 @@ class Verifier:
         pin_hunks: bool = True,
         ours: bool = False,
     ) -> Evidence:
-        """Judge a tree. Its own dependencies are installed only with `new_setup`.
+        """Judge a tree and, with `pin_hunks`, go on to mark its untested code."""
+        judged = self.judge(
+            tree, planned_files=planned_files, new_setup=new_setup, marks=pin_hunks, ours=ours
+        )
+        return self.mark(*judged)
+
+    def judge(
+        self,
+        tree: str,
+        *,
+        planned_files: Collection[str] | None = None,
+        new_setup: bool = False,
+        marks: bool = True,
+        ours: bool = False,
+        to_first_failure: bool = False,
+    ) -> Judged:
+        """Get a tree's verdict. Its own dependencies are installed only with `new_setup`.
 
         `ours` says that our own agent wrote it, which may not touch workflows or the policy file.
+        With `to_first_failure`, a rejection may come before the suite's end, and name only a part
+        of what is broken.
         """
         started, stopwatch = time.monotonic(), Stopwatch()
         tree = self._checkpoint.tree_of(tree)
@@ -102,7 +133,11 @@ class Verifier:
             seen = _with_screening(seen, screening, installs)
             seen = replace(seen, left_out=[project.name or "" for project in left_out])
             for scope in chosen:
-                seen, observer = self._observe(seen, scope, screening, tree, installs, stopwatch)
+                if seen.stopped_early:
+                    break
+                seen, observer = self._observe(
+                    seen, scope, screening, tree, installs, stopwatch, to_first_failure
+                )
                 observers += [observer] if observer else []
         executors = {o.scope.project.name: o.base.calibrated(o.executor) for o in observers}
         if executors:
@@ -111,15 +146,11 @@ class Verifier:
         elif seen.setup_failures:
             seen = replace(seen, unparsed=[unparsed(suspect) for suspect in screening.suspects])
         found = conclude(seen)
-
-        hunks: list[Hunk] = []
-        unexecuted: list[Lines] | None = []
-        if found.tests and pin_hunks and not is_final(found.verdict):
-            with stopwatch.timing("hunks"):
-                hunks, unexecuted = find_untested_in_all(
-                    executors, tree, diff, seen, self._progress
-                )
-        untraced = ["Which of the changed lines the tests run."] if unexecuted is None else []
+        if seen.stopped_early and found.verdict != "rejected":  # the failure may be our doing
+            return self.judge(
+                tree, planned_files=planned_files, new_setup=new_setup, marks=marks, ours=ours
+            )
+        ends = loose_ends(seen) if found.tests and marks and not is_final(found.verdict) else []
 
         environments = [executor.environment for executor in executors.values()]
         steps = dict.fromkeys(each.recipe.setup for each in environments)
@@ -131,7 +162,7 @@ class Verifier:
         )
         facts = [fact for project in described for fact in project.facts]
         locks = {lock: None for scope in chosen for lock in scope.project.lock_files}
-        return Evidence(
+        evidence = Evidence(
             verdict=found.verdict,
             reasons=found.reasons,
             base_commit=self._commit,
@@ -148,9 +179,7 @@ class Verifier:
             ],
             checks=found.checks,
             tests=found.tests,
-            hunks=hunks,
-            unexecuted=unexecuted or [],
-            not_checked=found.not_checked + untraced + _left_out_by_ci(facts),
+            not_checked=found.not_checked + [NOT_MARKED] * bool(ends) + _left_out_by_ci(facts),
             seconds=round(time.monotonic() - started, 2),
             phases=stopwatch.seconds,
             policy=json.loads(without_logins(self._policy_json())),
@@ -160,6 +189,25 @@ class Verifier:
             runtimes=_versions(executors.values()),
             facts=facts,
         )
+        if not ends or needs_runs(ends, diff):
+            return Judged(evidence, ends)
+        return Judged(Untested(executors, tree, diff).add_to(evidence, ends), [])
+
+    def mark(self, evidence: Evidence, ends: Sequence[LooseEnds]) -> Evidence:
+        """The evidence, with the hunks and lines that no test depends on. Raises SetupFailed."""
+        if not ends:
+            return evidence
+        executors = {}
+        for each in ends:
+            project = next(p for p in self._projects if p.name == each.project)
+            self.baseline(project)  # which says how its tests are to be run
+            installing = evidence.tree if each.own_install else None
+            executors[project.name] = self.executor(installing, project)
+        diff = read_diff(self._checkpoint, self._checkpoint.tree_of(self._commit), evidence.tree)
+        self._progress(
+            f"Verdict: {evidence.verdict}. Undoing each hunk to see which the tests depend on."
+        )
+        return Untested(executors, evidence.tree, diff).add_to(evidence, ends)
 
     def _observe(
         self,
@@ -169,6 +217,7 @@ class Verifier:
         tree: str,
         installs: bool,
         stopwatch: Stopwatch,
+        to_first_failure: bool,
     ) -> tuple[Observations, Observer | None]:
         """Adds one project's checks to `seen`, or else why it could not be set up."""
         project, of_patch = scope.project, False
@@ -190,7 +239,9 @@ class Verifier:
             with stopwatch.timing("setup"):
                 executor = self.executor(tree if installs else None, project)
             of_patch = False
-            observer = Observer(base, executor, tree, diff, scope, stopwatch, self._progress)
+            observer = Observer(
+                base, executor, tree, diff, scope, stopwatch, self._progress, to_first_failure
+            )
             return observer.observe(seen), observer
         except SetupFailed as error:
             message, log = without_logins(str(error)), without_logins(error.log)

@@ -1,6 +1,6 @@
 """Puts a run's evidence on a commit and its pull request: check runs and labels."""
 
-from app.github.checks import Annotation, Conclusion
+from app.github.checks import Annotation, Conclusion, ShownCheck
 from app.github.pulls import Pull
 from app.github.repository import Repository
 from app.github_host.status import new_page_of
@@ -51,20 +51,7 @@ def post_evidence(
     repository = registration.repository(run.place)
     page = new_page_of(registration, run)
     external_id = check_id(pull.number, in_queue=bool(run.merge_group))
-    repository.put_check(
-        pull.head_commit,
-        VERIFICATION,
-        external_id,
-        conclusion=conclusion_of(evidence.verdict, evidence.risk.level, run.policy.verify),
-        title=render("checks/title.md.j2", evidence=evidence),
-        summary=fit("evidence/overview.md.j2", evidence=evidence),
-        text=fit("evidence/details.md.j2", evidence=evidence),
-        details_url=page or pull.url,
-        unless_shown=unless_shown,
-        annotations=[
-            Annotation(**each._asdict()) for each in annotations(evidence)[:_MOST_ANNOTATIONS]
-        ],
-    )
+    _put_verification(repository, run, pull, evidence, page, unless_shown=unless_shown)
     risk = evidence.risk
     repository.put_check(
         pull.head_commit,
@@ -87,6 +74,45 @@ def post_evidence(
             proposals.update(
                 connection, run.place.repository_id, pull.branch, checked_commit=pull.head_commit
             )
+
+
+def amend_verification(
+    registration: Registration, run: Run, pull: PullRequest, evidence: Evidence
+) -> None:
+    """Leaves alone a check that no longer shows this verdict."""
+    repository = registration.repository(run.place)
+    shown = ShownCheck(
+        check_id(pull.number, in_queue=bool(run.merge_group)),
+        conclusion_of(evidence.verdict, evidence.risk.level, run.policy.verify),
+    )
+    if repository.shown_check(pull.head_commit, VERIFICATION) == shown:
+        page = new_page_of(registration, run)
+        _put_verification(repository, run, pull, evidence, page, unless_shown=True)
+
+
+def _put_verification(
+    repository: Repository,
+    run: Run,
+    pull: PullRequest,
+    evidence: Evidence,
+    page: str | None,
+    *,
+    unless_shown: bool,
+) -> None:
+    repository.put_check(
+        pull.head_commit,
+        VERIFICATION,
+        check_id(pull.number, in_queue=bool(run.merge_group)),
+        conclusion=conclusion_of(evidence.verdict, evidence.risk.level, run.policy.verify),
+        title=render("checks/title.md.j2", evidence=evidence),
+        summary=fit("evidence/overview.md.j2", evidence=evidence),
+        text=fit("evidence/details.md.j2", evidence=evidence),
+        details_url=page or pull.url,
+        unless_shown=unless_shown,
+        annotations=[
+            Annotation(**each._asdict()) for each in annotations(evidence)[:_MOST_ANNOTATIONS]
+        ],
+    )
 
 
 def withdraw_evidence(repository: Repository, pull: Pull) -> None:

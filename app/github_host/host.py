@@ -39,6 +39,8 @@ _FETCH_AFTER_CANCEL_SECONDS = 15
 
 
 class GitHubHost:
+    can_amend = True
+
     def __init__(
         self,
         database: Database,
@@ -110,6 +112,9 @@ class GitHubHost:
     def show_broken_base(self, run: Run, cause: str) -> None:
         self._status.show_broken_base(cause)
 
+    def show_activity(self, text: str) -> None:
+        self._status.show_activity(text)
+
     def ask(self, run: Run) -> int:
         """A question gets a comment of its own, which only a later comment can answer."""
         assert run.question is not None
@@ -125,6 +130,10 @@ class GitHubHost:
     def deliver(self, run: Run, evidence: Evidence) -> Run:
         checkpoint = self.checkpoint(run)
         return Publisher(self._database, self._registration, run, checkpoint, evidence).publish()
+
+    def amend(self, run: Run, evidence: Evidence) -> None:
+        checkpoint = self.checkpoint(run)
+        Publisher(self._database, self._registration, run, checkpoint, evidence).amend()
 
     def report(self, run: Run) -> None:
         assert run.ending is not None

@@ -1,12 +1,13 @@
 """Publishes a judged tree. Every step looks for its own earlier result, so any may be repeated."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from app.github.errors import GitHubRefused, InstallationGone
 from app.github.pulls import Pull
 from app.github_host.advice import PULL_CLOSED, cancelled
 from app.github_host.base_branch import why_outdated
-from app.github_host.checks import post_evidence
+from app.github_host.checks import amend_verification, post_evidence
 from app.github_host.commits import make_commit, upload_tree
 from app.github_host.description import Description, commit_message
 from app.github_host.preflight import branch_for
@@ -71,6 +72,15 @@ class Publisher:
                 reason = f"Not all of the evidence could be posted. {error}"
                 return run.ended(run.ending.outcome, reason)
         return run
+
+    def amend(self) -> None:
+        """Add to the published evidence, unless something has taken its place meanwhile."""
+        run, pull = self.run, self.run.pull
+        assert pull is not None
+        with suppress(GitHubRefused):  # the verdict stands, and the run's page has the rest
+            amend_verification(self.registration, run, pull, self.evidence)
+            if pull.ours and not run.merge_group:
+                self._description.update(pull)
 
     def _too_late(self) -> Run | None:
         """End the run if its pull request is not wanted any more."""

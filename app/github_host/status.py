@@ -15,6 +15,8 @@ from templates import fit
 
 # A stage that is over sooner than this is not worth one of GitHub's rationed writes.
 _DELAY_SECONDS = 2
+# How often a long verification says how far it is.
+ACTIVITY_SECONDS = 60
 
 _log = structlog.get_logger(__name__)
 
@@ -58,6 +60,7 @@ class StatusComment:
         self._superseded = threading.Event()
         self._latest: Run | None = None
         self._broken_base = ""
+        self._changed_at = time.monotonic()
 
     def show(self, run: Run) -> None:
         with self._lock:
@@ -75,6 +78,13 @@ class StatusComment:
             if (run := self._latest) and not run.ending:
                 self._writer.submit(self._write_unless, self._supersede(run), 0, run)
 
+    def show_activity(self, text: str) -> None:
+        """May be called on any thread."""
+        with self._lock:
+            run, is_due = self._latest, time.monotonic() - self._changed_at >= ACTIVITY_SECONDS
+            if run and run.stage == "verify" and is_due:
+                self._writer.submit(self._write_unless, self._supersede(run), 0, run, text.strip())
+
     def show_as(self, run: Run, template: str, **values: Any) -> None:
         """Write the comment from this template, and wait until it is there."""
         with self._lock:
@@ -90,12 +100,16 @@ class StatusComment:
     def _supersede(self, run: Run) -> threading.Event:
         self._superseded.set()
         self._superseded, self._latest = threading.Event(), run
+        self._changed_at = time.monotonic()
         return self._superseded
 
-    def _write_unless(self, superseded: threading.Event, delay: float, run: Run) -> None:
+    def _write_unless(
+        self, superseded: threading.Event, delay: float, run: Run, doing: str = ""
+    ) -> None:
         if delay and superseded.wait(delay):
             return
         try:
-            _put(self._registration, run, "status", ahead=None, broken_base=self._broken_base)
+            values = {"ahead": None, "broken_base": self._broken_base, "doing": doing}
+            _put(self._registration, run, "status", **values)
         except GitHubError as error:
             _log.warning("status not shown", run=run.id, cause=str(error))

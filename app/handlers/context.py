@@ -21,7 +21,7 @@ from app.services.queue import Queue
 from app.services.registration import Registration
 from app.services.scheduling import Refresh
 from app.settings import Settings
-from app.store import events, proposals, runs
+from app.store import events, leases, proposals, runs
 from app.store.database import Database
 from app.store.events import StoredEvent
 from app.store.proposals import OurCommit, Proposal
@@ -108,10 +108,17 @@ class EventContext:
         """Whether no run is under way for the issue. If one is, post `reply` on `thread`."""
         active = self.active_run(issue)
         if active and (active.cancel_reason or not active.run.cancellable):
+            self.hurry(active)
             raise NotYet
         if active:
             self.reply(thread, reply, run=active.run, here=thread)
         return active is None
+
+    def hurry(self, active: StoredRun) -> None:
+        """Stop a run that has published from going on to undo hunks, since an event now waits."""
+        if active.run.stage == "report" and not active.cancel_reason:
+            with self.database.write() as connection:
+                leases.ask_to_cancel(connection, active.run.id, GAVE_WAY)
 
     def give_way(self, issue: int) -> None:
         """Cancel a run that a push started, so that pushes cannot keep a writer's command out."""

@@ -50,6 +50,7 @@ def on_merge_group(context: EventContext, event: MergeGroupRequested) -> None:
     if active := context.active_run(run.place.issue):
         if active.run.merge_group and active.run.place.thread == pull.number:
             context.cancel(active.run, SUPERSEDED, final=False)
+        context.hurry(active)
         on_group.show("behind")
         raise NotYet
     check.show_pending("verifying", event.head_sha, in_queue=True)

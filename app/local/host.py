@@ -12,6 +12,8 @@ from verifier.evidence.document import Evidence
 class LocalHost:
     """Its runs come with their base commit and their policy already set."""
 
+    can_amend = False
+
     def __init__(self, checkpoint: Checkpoint, records: DirectoryRecords) -> None:
         self._checkpoint = checkpoint
         self._records = records
@@ -30,6 +32,9 @@ class LocalHost:
     def show_broken_base(self, run: Run, cause: str) -> None:
         """Show nothing, since nobody is watching."""
 
+    def show_activity(self, text: str) -> None:
+        """Show nothing, since the trace holds it."""
+
     def ask(self, run: Run) -> int:
         return 0
 
@@ -42,6 +47,9 @@ class LocalHost:
 
     def deliver(self, run: Run, evidence: Evidence) -> Run:
         return run.ended("fixed")
+
+    def amend(self, run: Run, evidence: Evidence) -> None:
+        """Never called, since `deliver` gets the whole evidence."""
 
     def report(self, run: Run) -> None:
         self._records.keep("run.json", run.model_dump_json(indent=2).encode())

@@ -16,7 +16,7 @@ def answer(run: Run, bench: Workbench, records: Records, resources: Resources) -
         records,
         resources.models(),
         run.policy,
-        bench.checkout(bench.environment(), run.start_tree),
+        bench.checkout(run.start_tree),
         cancelled=bench.sandboxes.cancelled,
         spent_today=resources.spent_today,
     ) as agent:

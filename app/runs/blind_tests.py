@@ -59,7 +59,7 @@ class BlindTests:
             self.records,
             self.models,
             bench.policy,
-            bench.checkout(bench.environment()),
+            bench.checkout(),
             cancelled=bench.sandboxes.cancelled,
             spent_today=self.spent_today,
             news=bench.news,

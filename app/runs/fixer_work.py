@@ -1,5 +1,6 @@
 """Tells the fixer what a run asks of it, and holds its container from one stage to the next."""
 
+from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from typing import NoReturn
 
@@ -8,6 +9,7 @@ from agent.fixer import FIXER
 from agent.loop import Agent
 from agent.prompts import untrusted
 from agent.stops import Asking, Failed, Finished, Planned, Stopped
+from agent.waiting import result_of
 from app.runs.host import Records
 from app.runs.resources import Resources
 from app.runs.revision import revision_instructions
@@ -16,7 +18,6 @@ from app.runs.telling import tell_task
 from app.runs.workbench import Workbench
 from sandbox.checkpoint import Checkpoint
 from sandbox.errors import Cancelled, SandboxError
-from sandbox.recipe import Recipe
 from templates import fit
 
 _FEEDBACK_BYTES = 16_000
@@ -26,7 +27,6 @@ class FixerWork:
     def __init__(self, records: Records, resources: Resources) -> None:
         self._records, self._resources = records, resources
         self._container = ExitStack()
-        self._recipe: Recipe | None = None
         self._agent: Agent[Planned | Finished] | None = None
 
     def close(self) -> None:
@@ -40,11 +40,10 @@ class FixerWork:
             agent.tell(f"replan:{number}", request, "plan")
         return agent.run()
 
-    def work(self, run: Run, bench: Workbench) -> Finished | Asking | Stopped | Failed:
-        if self._agent and self._recipe != bench.recipe():
-            # The base's tests work only with another set-up, which the agent needs as well.
-            self.close()
-            self._agent = None
+    def work(
+        self, run: Run, bench: Workbench, base_tried: Future[None]
+    ) -> Finished | Asking | Stopped | Failed:
+        """The fixer does not wait for the base's tests, but its last word does."""
         agent = self._resumed(run, bench)
         was_asked = run.plan_feedback or any(a.question.kind == "plan" for a in run.answers)
         agent.tell("work", _instructions(run), "work", keeps=not was_asked)
@@ -57,6 +56,12 @@ class FixerWork:
             feedback = f"The verifier rejected your change.\n\n{untrusted(report, 'checks')}"
             agent.tell(f"repair:{run.repairs}", feedback, "repair")
         stop = agent.run()
+        if isinstance(stop, Finished):
+            result_of(base_tried, bench.sandboxes.cancelled)
+            # It may have given up on tests that could not run in the container that it had.
+            if stop.outcome != "fixed" and agent.renew_container():
+                agent.tell("new_setup", FIXER.prompt("try_again"), "work")
+                stop = agent.run()
         assert not isinstance(stop, Planned), "only planning offers submit_plan"
         return stop
 
@@ -78,18 +83,17 @@ class FixerWork:
 
     def _resumed(self, run: Run, bench: Workbench) -> Agent[Planned | Finished]:
         if self._agent is None:
-            environment = bench.environment()
-            self._recipe = environment.recipe
             agent = Agent(
                 FIXER,
                 self._records,
                 self._resources.models(),
                 run.policy,
-                bench.checkout(environment, run.start_tree, long_lived=True),
+                bench.checkout(run.start_tree, long_lived=True),
                 outside=self._resources.outside(run.policy),
                 cancelled=bench.sandboxes.cancelled,
                 spent_today=self._resources.spent_today,
                 news=bench.news,
+                setup=bench.remedies,
             )
             self._agent = self._container.enter_context(agent)
         for answer in run.answers:

@@ -1,5 +1,6 @@
 """What the pipeline needs from where it runs: GitHub, or a terminal."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 from agent.journal import Journal
@@ -15,6 +16,9 @@ SEALED = "sealed-tests.json"
 class Host(Protocol):
     """Any method may be called again after a crash, and must then not act twice."""
 
+    # Whether what `deliver` has shown can be added to, so that it need not wait for the hunks.
+    can_amend: bool
+
     def prepare(self, run: Run) -> Run:
         """Pin the base commit, the policy and the task, or end the run."""
 
@@ -27,11 +31,17 @@ class Host(Protocol):
     def show_broken_base(self, run: Run, cause: str) -> None:
         """Say that the base's tests are broken. This is called on another thread."""
 
+    def show_activity(self, text: str) -> None:
+        """Say, if there is room for it, what is being done. This is called on any thread."""
+
     def ask(self, run: Run) -> int:
         """Show `run.question`, and return its comment's id, or 0 where there are no comments."""
 
     def deliver(self, run: Run, evidence: Evidence) -> Run:
         """Publish or apply the judged tree, and end the run."""
+
+    def amend(self, run: Run, evidence: Evidence) -> None:
+        """Show this evidence in place of what was delivered. It has the same verdict."""
 
     def report(self, run: Run) -> None:
         """Say how the run ended."""
@@ -48,7 +58,7 @@ class Records(Journal, Protocol):
         return self.kept(patch_name(run.tree)) or b""
 
     def evidence(self, run: Run) -> Evidence | None:
-        stored = self.kept(evidence_name(run))
+        stored = fullest(self.kept, evidence_name(run))
         return Evidence.model_validate_json(stored) if stored else None
 
     def sealed(self) -> Sealed | None:
@@ -71,6 +81,19 @@ def disputed_name(run: Run) -> str:
 
 def bundle_name(run: Run) -> str:
     return f"{_judged(run)}.bundle.json"
+
+
+def loose_ends_name(run: Run) -> str:
+    return f"{_judged(run)}.loose-ends.json"
+
+
+def marked_name(name: str) -> str:
+    """Evidence, or its bundle, gets a second version once the untested code is marked in it."""
+    return f"marked.{name}"
+
+
+def fullest(read: Callable[[str], bytes | None], name: str) -> bytes | None:
+    return read(marked_name(name)) or read(name)
 
 
 def _judged(run: Run) -> str:

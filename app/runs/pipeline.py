@@ -28,6 +28,7 @@ from app.runs.host import (
     evidence_name,
     patch_name,
 )
+from app.runs.judging import Judging
 from app.runs.resources import Resources
 from app.runs.run import Cost, Run
 from app.runs.telling import with_sight
@@ -43,7 +44,6 @@ from sandbox.errors import (
 )
 from verifier.evidence.document import Evidence
 from verifier.evidence.opinion import Sealed
-from verifier.evidence.signing import sign
 from verifier.projects.relock import relocked
 from verifier.screening.guards import forbidden_paths
 from verifier.screening.risk import predict
@@ -61,6 +61,7 @@ class Pipeline:
         self._sandboxes = replace(resources.sandboxes, progress=self._progress)
         self._background = ExitStack()
         self._fixer = FixerWork(records, resources)
+        self._judging = Judging(records, resources, self._background)
         self._cached_bench: Workbench | None = None
         self._base_tried: Future[None] | None = None
         self._tester: Future[Sealed] | None = None
@@ -131,7 +132,7 @@ class Pipeline:
         return run.but(stage={"fix": "plan", "revise": "work"}.get(run.kind, run.kind))
 
     def _plan(self, run: Run) -> Run:
-        self._try_base(run)  # while the agent plans. The work stage waits for it
+        self._try_base(run)  # while the agent plans and works
         if not rules.is_sure_to_ask(run):
             self._start_tester(run)
         stop = self._fixer.plan(run, self._bench(run))
@@ -147,8 +148,7 @@ class Pipeline:
 
     def _work(self, run: Run) -> Run:
         self._start_tester(run)
-        self._try_base(run).result()
-        stop = self._fixer.work(run, self._bench(run))
+        stop = self._fixer.work(run, self._bench(run), self._try_base(run))
         run = run.but(models=self._fixer.models_used())
         stopped = dispute.agent_stopped if run.in_dispute else rules.agent_stopped
         run = stopped(run, stop)
@@ -183,8 +183,7 @@ class Pipeline:
                 return disputed
             self._records.keep(evidence_name(run), stored)
         evidence = self._evidence(run)
-        if key := self._resources.signing_key:
-            self._records.keep(bundle_name(run), sign(evidence, self._records.patch(run), key))
+        self._judging.sign(run, evidence, bundle_name(run))
         self._records.append("run.verdict", {"tree": run.tree, "verdict": evidence.verdict})
         run = rules.judged(run, evidence)
         return dispute.judged(run) if run.in_dispute else run
@@ -196,22 +195,16 @@ class Pipeline:
         return after_dispute(evidence, [shown.test.id], shown.answer) if shown else evidence
 
     def _judge(self, run: Run) -> Evidence:
-        bench, ours = self._bench(run), run.kind != "verify"
-        if ours or not self._screening(run).guards:
+        may_run = not self._screening(run).guards
+        if run.kind != "verify" or may_run:
             self._start_tester(run)
-        # A follow-up also holds a contributor's files, which no plan names.
-        plan = run.plan if run.kind == "fix" and not run.followed_tree else None
-        evidence = bench.verifier.verify(
-            self._candidate(run),
-            planned_files=plan.files if plan else None,
-            new_setup=rules.may_install(run),
-            ours=ours,
+        return self._judging.judge(
+            run,
+            self._bench(run),
+            self._sealed_tests,
+            are_ready=may_run and (self._tester is None or self._tester.done()),
+            marks_later=self._host.can_amend,
         )
-        # The fixer reads a rejected change's evidence, which must hold nothing of the tester's.
-        if ours and (evidence.verdict == "rejected" or evidence.blocked):
-            return evidence
-        sealed = self._sealed_tests()
-        return bench.second_opinion.add_to(evidence, sealed) if sealed else evidence
 
     def _review(self, run: Run) -> Run:
         checkpoint, models = self._host.checkpoint(run), self._resources.models()
@@ -242,10 +235,20 @@ class Pipeline:
         return ask_stage.answer(run, self._bench(run), self._records, self._resources)
 
     def _report(self, run: Run) -> Run:
+        self._mark(run)
         self.close()  # so that no container is left by the time the report is read
         run = self._with_testers_cost(self._with_saved_work(run))
         self._host.report(run)
         return run.but(stage="done")
+
+    def _mark(self, run: Run) -> None:
+        """Add where to look to published evidence, which says so itself if that never comes."""
+        published = run.pull and run.ending and run.ending.outcome in ("fixed", "verified")
+        if published and self._judging.has_loose_ends(run):
+            self._fixer.close()
+            with suppress(SandboxError):
+                self._candidate(run)
+                self._host.amend(run, self._judging.marked(run, self._bench(run)))
 
     def _with_saved_work(self, run: Run) -> Run:
         """A run that is cut short keeps the agent's files, as the journal last saved them."""
@@ -336,6 +339,7 @@ class Pipeline:
 
     def _progress(self, text: str) -> None:
         self._records.append("run.progress", {"text": text})
+        self._host.show_activity(text)
 
 
 def _conceding(stage: Callable[[Run], Run], run: Run) -> Run:

@@ -101,6 +101,11 @@ def gate_question(run: Run, risk: Risk, dependencies: Sequence[str]) -> Question
     return None
 
 
+def may_repair(run: Run) -> bool:
+    """Whether a rejection would go back to the fixer."""
+    return run.kind != "verify" and run.repairs < MAX_REPAIRS and not run.carried
+
+
 def judged(run: Run, evidence: Evidence) -> Run:
     level = evidence.risk.level
     run = run.but(verdict=evidence.verdict, level=level, verify_seconds=evidence.seconds)
@@ -110,7 +115,7 @@ def judged(run: Run, evidence: Evidence) -> Run:
         return run.ended("blocked")
     if evidence.verdict != "rejected":
         return run.but(stage="review" if level == "high" and not run.carried else "publish")
-    if run.repairs < MAX_REPAIRS and not run.carried:
+    if may_repair(run):
         return run.but(stage="work", repairs=run.repairs + 1)
     return run.ended("rejected")
 

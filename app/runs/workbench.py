@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import cache
 
 from agent.checkout import Checkout
 from agent.prompts import prompt
@@ -13,6 +14,7 @@ from sandbox.recipe import Environment, Recipe
 from sandbox.sandboxes import Sandboxes
 from sandbox.workspace import Workspace
 from verifier.checks.baseline import Baselines
+from verifier.checks.remedies import Remedy
 from verifier.languages.formatter import Formatter
 from verifier.projects.project import Project
 from verifier.projects.resolve import resolve_projects
@@ -56,6 +58,10 @@ class Workbench:
         """What a role should hear of, as far as it is known by now."""
         return {"broken_base": prompt("broken_base", cause=self._broken)} if self._broken else {}
 
+    def remedies(self) -> tuple[Remedy, ...]:
+        """Changes whenever `recipe` does, and is much cheaper to ask for."""
+        return self.verifier.remedies()
+
     def recipe(self) -> Recipe:
         """For a role's container. It may change once the base's tests have been tried."""
         return joint_recipe(self.verifier.projects())
@@ -74,19 +80,19 @@ class Workbench:
         environment = replace(shared, recipe=recipe, services=())
         return self.sandboxes.workspace(environment, self._checkpoint, commit, tree)
 
-    def checkout(
-        self, environment: Environment, start_tree: str | None = None, *, long_lived: bool = False
-    ) -> Checkout:
+    def checkout(self, start_tree: str | None = None, *, long_lived: bool = False) -> Checkout:
+        """Each container that it opens has the environment as it is by then."""
         projects, checkpoint = self._projects, self._checkpoint
+        environment = cache(lambda _: self.environment())
         return Checkout(
             checkpoint,
             self._commit,
             lambda commit, tree: self.sandboxes.workspace(
-                environment, checkpoint, commit, tree, long_lived=long_lived
+                environment(self.remedies()), checkpoint, commit, tree, long_lived=long_lived
             ),
             start_tree=start_tree,
             test_command=projects[0].test_command if len(projects) == 1 else None,
-            workdir=environment.recipe.workdir,
+            workdir=environment(self.remedies()).recipe.workdir,
             suites=commands_from_the_root(projects) if len(projects) > 1 else (),
             test_runners=projects[0].runners if len(projects) == 1 else (),
         )

@@ -5,12 +5,13 @@ import threading
 import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import partial
 
 import sqlalchemy as sa
 
 from agent.budget import spending
 from agent.journal import JSON, Entry, storable
-from app.runs.host import Records, evidence_name
+from app.runs.host import Records, evidence_name, fullest
 from app.runs.run import Run
 from app.store import leases
 from app.store.database import Database, insert_new
@@ -39,7 +40,7 @@ def read_document(connection: sa.Connection, run_id: str, name: str) -> bytes | 
 
 
 def read_evidence(connection: sa.Connection, run: Run) -> Evidence | None:
-    data = read_document(connection, run.id, evidence_name(run))
+    data = fullest(partial(read_document, connection, run.id), evidence_name(run))
     return Evidence.model_validate_json(data) if data else None
 
 

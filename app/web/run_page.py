@@ -5,6 +5,7 @@ import threading
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from urllib.parse import urlencode
 
 import sqlalchemy as sa
@@ -14,7 +15,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from app.links import Scope
-from app.runs.host import bundle_name
+from app.runs.host import bundle_name, fullest
 from app.runs.run import Run
 from app.services.outages import DATABASE_OUTAGES
 from app.store.database import Database
@@ -123,7 +124,8 @@ class RunPages:
         with self.database.read() as connection:
             _, run = _find(connection, request)
             signed = read_candidate(connection, run, scope).signed
-            bundle = read_document(connection, run.id, bundle_name(run)) if signed else None
+            read = partial(read_document, connection, run.id)
+            bundle = fullest(read, bundle_name(run)) if signed else None
         return _download(bundle, f"proofpatch-{run.id}.bundle.json")
 
     def _scope(self, request: Request) -> Scope:

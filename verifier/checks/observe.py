@@ -47,6 +47,7 @@ class Observer:
     scope: Scope
     stopwatch: Stopwatch
     progress: Callable[[str], None]
+    to_first_failure: bool = False
 
     def observe(self, seen: Observations) -> Observations:
         """Returns `seen` with each of the project's checks added, as run or as skipped."""
@@ -61,20 +62,29 @@ class Observer:
             check = self._tests() if name == "test" else self._command(name)
             check = replace(check, project=project.name, required=required)
             checks.append(replace(check, lacks_dependencies=bool(seen.not_installed)))
+            if isinstance(check, ObservedTests) and check.stopped_early:
+                break
             one_counts = one_counts or table.verdict_of(check).verdict is not None
         return replace(seen, checks=[*seen.checks, *checks])
+
+    @property
+    def _has_own_install(self) -> bool:
+        return self.executor.environment != self.base.executor().environment
 
     def _tests(self) -> ObservedTests:
         baseline = self.base.tests()
         self.progress("Running the tests on the patch.")
         with self.stopwatch.timing("test"):
-            return observe_tests(
+            seen = observe_tests(
                 self.base.calibrated(self.executor),
                 baseline,
                 self.tree,
                 self.diff,
                 self.scope.foreign,
+                self.progress,
+                to_first_failure=self.to_first_failure,
             )
+        return replace(seen, own_install=self._has_own_install)
 
     def _command(self, name: CheckName) -> ObservedCommand:
         self.progress(f"Running the {name} check.")
@@ -92,7 +102,7 @@ class Observer:
                 command=command,
                 configured=name in project.configured,
                 patch=run,
-                own_install=self.executor.environment != self.base.executor().environment,
+                own_install=self._has_own_install,
                 renames={file.old_path: file.path for file in self.diff.files if file.old_path},
             )
             if not run.exit_code:

@@ -179,7 +179,7 @@ class Evidence(Record):
     unexecuted: list[Lines] = []
     not_checked: list[str] = []
     seconds: float = 0
-    # Seconds by phase: setup, baseline, test, typecheck, lint, build, sight, hunks and
+    # Seconds by phase: setup, baseline, test, typecheck, lint, build, sight, hunks, lines and
     # second_opinion.
     phases: dict[str, float] = {}
     # What a replay needs: the verifier's sections of the policy, and how the image was made.

@@ -107,6 +107,9 @@ class Language:
     shadowed_runner: Callable[[str], str | None] = lambda _: None
     # The test functions whose code a change to a test file alters.
     edited_tests: Callable[[FileDiff], set[str]] = lambda _: set()
+    # Takes a test file's old and new content, and the project's modules that no old test imports.
+    # Returns whether the new version only adds tests, of a kind that cannot affect any other.
+    only_adds_tests: Callable[[bytes, bytes, Collection[str]], bool] = lambda *_: False
     # Takes a test file's path and content. Returns it without the declarations at these errors.
     prune: Callable[[str, bytes, Collection[Position]], bytes] = lambda _, source, __: source
 

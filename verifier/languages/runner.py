@@ -34,6 +34,8 @@ class Runner:
     silenced: bool = False
     # The suffix of the source whose compiling its probe reports.
     compiles: str | None = None
+    # Whether each test file gets its own copy of the project's modules, unless set otherwise.
+    isolates_files: bool = False
 
 
 @dataclass(frozen=True)

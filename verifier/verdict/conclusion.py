@@ -154,7 +154,8 @@ def _tests(seen: ObservedTests, check: Check) -> _Part:
         excused = table.first_row(seen) != table.verdict_of(seen)
         return _Part([check], [] if excused else _not_checked_by_exit_status(seen))
     if check.status != "passed":
-        return _Part([check], [], tally.summary(seen, None))
+        rest = "The other tests and checks: verifying stopped at the first confirmed regression."
+        return _Part([check], [rest] if seen.stopped_early else [], tally.summary(seen, None))
     proof = prove(seen)
     tests = tally.summary(seen, proof)
     detail = f"{tests.passed} passed, {tests.failed} failed, {tests.skipped} skipped"

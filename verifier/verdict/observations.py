@@ -20,6 +20,8 @@ class _ObservedCheck:
     configured: bool
     # Whether the patch declares dependencies that were not installed.
     lacks_dependencies: bool = False
+    # Whether it ran with the patch's own dependencies.
+    own_install: bool = False
     # Its project's name, in a repository that has several.
     project: str | None = None
     # False for a project that only depends on the change.
@@ -36,8 +38,6 @@ class ObservedCommand(_ObservedCheck):
     base: SuiteRun = field(default_factory=SuiteRun)
     # With the patch's own settings. Run only if it changes them, and fails under the base's.
     own_settings: SuiteRun | None = None
-    # Whether it ran with the patch's own dependencies.
-    own_install: bool = False
     # From each renamed file's old path to its new one.
     renames: Mapping[str, str] = field(default_factory=dict)
 
@@ -77,6 +77,9 @@ class ObservedTests(_ObservedCheck):
     # The files to which D was narrowed, and D in full if those showed nothing.
     narrowed_to: Sequence[str] = ()
     all_new_tests: SuiteRun | None = None
+
+    # Whether B was given up at its first confirmed regressions. A and B then hold only those.
+    stopped_early: bool = False
 
     instrumentation: Instrumentation = "tolerated"
     # B once more, with no probe, where the probe makes some of the base's tests fail.
@@ -173,6 +176,10 @@ class Observations:
     # Whether the patch also changes the source or dependencies of the project that was checked.
     changes_the_project: bool = True
     unparsed: Sequence[Unparsed] = ()
+
+    @property
+    def stopped_early(self) -> bool:
+        return any(isinstance(each, ObservedTests) and each.stopped_early for each in self.checks)
 
     @property
     def manifests_not_installed(self) -> list[str]:

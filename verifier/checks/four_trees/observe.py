@@ -4,39 +4,44 @@ A is the base, B the patch, C the patched source under the base's tests, and D t
 under the patch's tests. Each step returns the observation with more facts in it.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from verifier.checks.calibration import Baseline
 from verifier.checks.executor import CheckExecutor
 from verifier.checks.four_trees import controls
+from verifier.checks.four_trees.first_wave import FirstWave, limit_for, narrowed
 from verifier.checks.four_trees.proving import repeat_candidates
 from verifier.checks.four_trees.pruning import until_it_compiles
 from verifier.checks.four_trees.trees import Trees, mix
 from verifier.checks.probes import RunOptions
-from verifier.checks.reruns import find_flaky, passes_again, run_all, time_limit
-from verifier.checks.silent_files import silent_files
-from verifier.languages.changes import changed_code
-from verifier.languages.file_kinds import is_code, is_test, is_test_config
-from verifier.languages.other import COMPILED_SUFFIXES
-from verifier.languages.registry import language_of
+from verifier.checks.reruns import find_flaky, passes_again
 from verifier.patch.diff import Diff
-from verifier.patch.paths import suffix_of
-from verifier.screening.file_effects import adds_tests
 from verifier.verdict import proof, table, tally
-from verifier.verdict.observations import EditedTests, ObservedTests
+from verifier.verdict.observations import ObservedTests
 from verifier.verdict.suite_rules import the_old_tests_fail_in_another_step
-from verifier.verdict.suite_run import SuiteRun
 
 
 def observe_tests(
-    executor: CheckExecutor, baseline: Baseline, tree: str, diff: Diff, foreign: Collection[str]
+    executor: CheckExecutor,
+    baseline: Baseline,
+    tree: str,
+    diff: Diff,
+    foreign: Collection[str],
+    progress: Callable[[str], None],
+    *,
+    to_first_failure: bool = False,
 ) -> ObservedTests:
     checkpoint, project = executor.checkpoint, executor.project
     base, known = checkpoint.tree_of(executor.commit), baseline.run.tests.values()
     trees = mix(checkpoint, base, tree, project.commands["test"], project.path, known, foreign)
-    seen = _run_trees(executor, baseline, trees, diff)
-    seen = controls.without_our_interference(executor, baseline, trees, diff, seen)
+    wave = FirstWave(executor, baseline, trees, diff)
+    seen = wave.run(progress, to_first_failure=to_first_failure)
+    if seen.stopped_early:
+        return seen
+    seen = wave.with_old_tests(
+        controls.without_our_interference(executor, baseline, trees, diff, seen)
+    )
     if not table.is_believable(seen):
         return seen
     if not seen.patch.runner:
@@ -51,58 +56,7 @@ def observe_tests(
     if trees.old_tests and the_old_tests_fail_in_another_step(seen):
         seen = replace(seen, old_tests_pass_again=passes_again(executor, trees.old_tests))
     trees, seen = _widen_new_tests(executor, trees, seen)
-    return repeat_candidates(executor, trees, diff, seen)
-
-
-def _run_trees(
-    executor: CheckExecutor, baseline: Baseline, trees: Trees, diff: Diff
-) -> ObservedTests:
-    base, project, edited = baseline.run, executor.project, _edited_tests(trees, diff)
-    changes = changed_code(file for file in diff.files if file.path not in edited.files)
-    known = {test.file for test in base.tests.values()}
-    # D starts with the edited test files alone. _widen_new_tests covers helpers and data.
-    narrowed_to = [
-        change.path
-        for change in trees.test_side
-        if change.new and (change.path in known or (not change.old and _is_script(change.path)))
-    ]
-    narrowed_to += trees.spliced
-    full = controls.full_run(baseline, diff)
-    jobs = {"B": (trees.patch, full)}
-    if trees.old_tests:
-        jobs["C"] = (trees.old_tests, replace(full, timeout=3 * (_limit(base) or 0)))
-    # A base that succeeds and names no tests has a command that never will.
-    if trees.brings_tests and changes and (base.runner or base.exit_code):
-        jobs["D"] = (trees.new_tests, _narrowed(narrowed_to, base))
-    runs = dict(zip(jobs, run_all(executor, list(jobs.values())), strict=True))
-    compiled = [change.path for change in changes if suffix_of(change.path) in COMPILED_SUFFIXES]
-    return ObservedTests(
-        command=project.commands["test"],
-        configured="test" in project.configured,
-        base=base,
-        instrumentation=baseline.instrumentation,
-        patch=runs["B"],
-        old_tests=runs.get("C"),
-        new_tests=runs.get("D"),
-        narrowed_to=narrowed_to,
-        changes=changes,
-        edited=edited,
-        has_test_files=any(map(is_test, executor.checkpoint.entries(trees.patch))),
-        silent_files=silent_files(executor, trees.patch, runs["B"]),
-        not_rebuilt=compiled if project.built_once else (),
-    )
-
-
-def _edited_tests(trees: Trees, diff: Diff) -> EditedTests:
-    paths = frozenset(change.path for change in trees.test_side)
-    files = [file for file in diff.files if file.path in paths]
-    return EditedTests(
-        files=paths,
-        added_files=frozenset(change.path for change in trees.test_side if change.old is None),
-        growing_files=[file.path for file in files if adds_tests(file)],
-        functions=frozenset(name for f in files for name in language_of(f.path).edited_tests(f)),
-        renames={file.old_path: file.path for file in files if file.old_path},
-    )
+    return repeat_candidates(executor, trees, diff, seen, wave.head_start)
 
 
 def _rerun_failed_commands(
@@ -122,7 +76,7 @@ def _with_what_compiles(
         tree, run = until_it_compiles(executor, trees.old_tests, seen.old_tests, full, seen.patch)
         trees, seen = replace(trees, old_tests=tree), replace(seen, old_tests=run)
     if seen.new_tests:
-        options = _narrowed(seen.narrowed_to, seen.base)
+        options = narrowed(seen.narrowed_to, seen.base)
         tree, run = until_it_compiles(
             executor, trees.new_tests, seen.new_tests, options, seen.patch
         )
@@ -152,19 +106,7 @@ def _widen_new_tests(
     others = others or any(c.new and c.path not in ran for c in trees.test_side)
     if not others or proof.failing_on_old_source(seen):
         return trees, seen
-    options = RunOptions(timeout=_limit(seen.base))
+    options = RunOptions(timeout=limit_for(seen.base))
     run = replace(executor.run_tests(trees.new_tests, options), pruned=seen.new_tests.pruned)
     tree, run = until_it_compiles(executor, trees.new_tests, run, options, seen.patch)
     return replace(trees, new_tests=tree), replace(seen, all_new_tests=run)
-
-
-def _narrowed(files: Collection[str], base: SuiteRun) -> RunOptions:
-    return RunOptions(files=files or None, timeout=_limit(base))
-
-
-def _limit(base: SuiteRun) -> float | None:
-    return time_limit(base) if base.any_passed else None
-
-
-def _is_script(path: str) -> bool:
-    return is_code(path) and not is_test_config(path)

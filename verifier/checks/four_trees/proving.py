@@ -2,8 +2,9 @@
 
 import re
 import time
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from typing import Self
 
 from sandbox.checkpoint import Entry, File
 from verifier.checks.executor import CheckExecutor
@@ -15,6 +16,7 @@ from verifier.patch.changed_code import ChangedCode
 from verifier.patch.diff import Diff, DiffHunk
 from verifier.verdict import proof
 from verifier.verdict.comparison import lost, passing
+from verifier.verdict.log_text import timed_out
 from verifier.verdict.observations import ObservedTests, Repeat
 from verifier.verdict.suite_run import SuiteRun
 
@@ -28,24 +30,64 @@ _CHANCE = re.compile(
 _IMPORT = re.compile(r"\b(import|exports?|require|__all__)\b")
 
 
+@dataclass(frozen=True)
+class HeadStart:
+    """Repeats that were made while B ran, of the tests that D's failures made likely candidates."""
+
+    options: RunOptions | None = None
+    repeats: tuple[Repeat, ...] = ()
+
+    @classmethod
+    def take(
+        cls,
+        executor: CheckExecutor,
+        trees: Trees,
+        diff: Diff,
+        seen: ObservedTests,
+        until: Callable[[], bool],
+    ) -> Self:
+        """`seen` has A and D."""
+        run = seen.new_tests
+        if not (run and run.complete and run.can.narrow) or any(
+            t.uncollected for t in run.failures
+        ):
+            return cls()
+        # What fails on the base as it was is more often broken than about to be mended.
+        likely = {test.id for test in run.failures} - {test.id for test in seen.base.failures}
+        options = replace(only(run, likely), timeout=time_limit(seen.base))
+        repeats: list[Repeat] = []
+        while likely and len(repeats) < _times_to_repeat(seen, diff, likely) and not until():
+            repeats.append(_repeat(executor, trees, seen, options, is_first=not repeats))
+            # One that also fails with the patch is no candidate, so more repeats would be wasted.
+            if not passing(run, repeats[-1].with_patch) >= likely:
+                break
+        return cls(options, tuple(repeats))
+
+    def repeat(self, number: int, options: RunOptions) -> Repeat | None:
+        """The repeat with this number, if it was made, and of just these tests."""
+        made = self.options
+        if not made or (made.files, made.functions) != (options.files, options.functions):
+            return None
+        found = self.repeats[number] if number < len(self.repeats) else None
+        # A limit may have been reached because B kept the machine busy.
+        return None if found is None or any(map(_met_a_limit, found)) else found
+
+
 def repeat_candidates(
-    executor: CheckExecutor, trees: Trees, diff: Diff, seen: ObservedTests
+    executor: CheckExecutor, trees: Trees, diff: Diff, seen: ObservedTests, ahead: HeadStart
 ) -> ObservedTests:
     deadline = time.monotonic() + _REPEAT_SECONDS
     standing, _ = proof.still_standing(seen)
-    # An old test that failed once on the base and passed once here may just be flaky.
-    careful = any(test.id in standing for test in seen.base.failures)
-    careful = careful or any(_CHANCE.search(n.text) for file in diff.files for n in file.added)
-    for number in range(_CAREFUL_REPEATS if careful else 1):
+    for number in range(_times_to_repeat(seen, diff, standing)):
         if not standing or (number and time.monotonic() > deadline):
             break
         options = only(seen.patch, standing)
-        watched = {change.path: change.watched for change in seen.changes if number == 0}
-        on_patch = replace(options, trace=watched, timeout=None)
-        runs = run_all(executor, [(trees.patch, on_patch), (trees.new_tests, options)])
-        if number == 0 and _tracing_disturbs(executor, seen, runs[0], standing, on_patch):
-            runs[0] = executor.run_tests(trees.patch, replace(on_patch, trace={}))
-        seen = replace(seen, repeats=(*seen.repeats, Repeat(*runs)))
+        repeat = ahead.repeat(number, options)
+        repeat = repeat or _repeat(executor, trees, seen, options, is_first=number == 0)
+        if number == 0 and _tracing_disturbs(executor, seen, repeat.with_patch, standing):
+            untraced = executor.run_tests(trees.patch, replace(options, timeout=None))
+            repeat = repeat._replace(with_patch=untraced)
+        seen = replace(seen, repeats=(*seen.repeats, repeat))
         standing, _ = proof.still_standing(seen)
     # A test may fail on the base's source only because its set-up was cut out.
     if standing and (run := seen.all_new_tests or seen.new_tests) and run.pruned:
@@ -63,17 +105,40 @@ def repeat_candidates(
     return replace(seen, names_only=executor.run_tests(tree, only(seen.patch, suspects)))
 
 
-def _tracing_disturbs(
+def _times_to_repeat(seen: ObservedTests, diff: Diff, candidates: Collection[str]) -> int:
+    # An old test that failed once on the base and passed once here may just be flaky.
+    careful = any(test.id in candidates for test in seen.base.failures)
+    careful = careful or any(_CHANCE.search(n.text) for file in diff.files for n in file.added)
+    return _CAREFUL_REPEATS if careful else 1
+
+
+def _repeat(
     executor: CheckExecutor,
+    trees: Trees,
     seen: ObservedTests,
-    traced: SuiteRun,
-    candidates: Collection[str],
     options: RunOptions,
+    *,
+    is_first: bool,
+) -> Repeat:
+    on_patch = replace(options, trace=_watched(seen) if is_first else {}, timeout=None)
+    return Repeat(*run_all(executor, [(trees.patch, on_patch), (trees.new_tests, options)]))
+
+
+def _watched(seen: ObservedTests) -> dict[str, frozenset[int]]:
+    return {change.path: change.watched for change in seen.changes}
+
+
+def _met_a_limit(run: SuiteRun) -> bool:
+    return bool(run.cut_short) or any(timed_out(test.message) for test in run.failures)
+
+
+def _tracing_disturbs(
+    executor: CheckExecutor, seen: ObservedTests, traced: SuiteRun, candidates: Collection[str]
 ) -> bool:
     """Whether tracing breaks the base's own tests too. A patch cannot opt out of it."""
     if not seen.patch.can.trace or passing(seen.patch, traced).issuperset(candidates):
         return False
-    on_base = RunOptions(trace=options.trace, timeout=2 * time_limit(seen.base))
+    on_base = RunOptions(trace=_watched(seen), timeout=2 * time_limit(seen.base))
     return bool(lost(seen.base, executor.run_tests(executor.commit, on_base), same_tests=True))
 
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from verifier.languages.javascript import planting
 from verifier.languages.runner import FULL, Probe, Runner
 
-NODE_TEST = Runner("node:test", FULL, silenced=True)
+NODE_TEST = Runner("node:test", FULL, silenced=True, isolates_files=True)
 RUNNERS = (
-    Runner("jest", FULL, command=r"jest\b"),
-    Runner("vitest", FULL, command=r"vitest\b"),
+    Runner("jest", FULL, command=r"jest\b", isolates_files=True),
+    Runner("vitest", FULL, command=r"vitest\b", isolates_files=True),
     Runner("mocha", FULL, command=r"mocha\b"),
     Runner("tape", FULL, command=r"tape\b"),
-    Runner("ava", FULL),
+    Runner("ava", FULL, isolates_files=True),
     NODE_TEST,
 )
 

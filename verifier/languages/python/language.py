@@ -3,6 +3,7 @@
 from verifier.languages.files import parse_ini, parse_toml, table
 from verifier.languages.language import InlineTests, Language, SharedFile
 from verifier.languages.python import changes, doctests, effects, manifests, runners, syntax
+from verifier.languages.python.additions import only_adds_tests
 from verifier.languages.python.toolchain import DETECTOR
 from verifier.patch.paths import any_of, names
 
@@ -43,6 +44,7 @@ PYTHON = Language(
     defines_test=runners.defines_test,
     shadowed_runner=runners.shadowed_runner,
     edited_tests=changes.edited_tests,
+    only_adds_tests=only_adds_tests,
     parse=syntax.find_problem,
     grammars=dict.fromkeys(_SUFFIXES, "tree_sitter_python:language"),
     parse_command=syntax.parse_command,

@@ -1,0 +1,191 @@
+"""Tells whether a new version of a test file only adds tests that keep to themselves.
+
+All of a Python suite shares one process, so any other edit could change an old test's result.
+Where in doubt the answer is no, which costs only time.
+"""
+
+import ast
+import re
+from collections.abc import Collection, Iterator, Sequence
+
+from verifier.languages.python.syntax import parse_both
+
+_Function = ast.FunctionDef | ast.AsyncFunctionDef
+_Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+_Import = ast.Import | ast.ImportFrom
+
+# A runner calls or reads these by their names.
+_HOOK = re.compile(r"(?i)pytest(mark|_)|(async)?(set|tear)_?(up|down)|load_tests|__.*__$")
+_REACHES_OUT = frozenset({
+    "autouse", "setattr", "delattr", "exec", "eval", "globals", "vars", "__dict__", "__import__",
+    "importlib", "sys", "request", "pytestconfig",
+})  # fmt: skip
+# Calls of these are made for their verdict, and leave nothing behind.
+_CHECKS = re.compile(r"(?i)_*(assert|check|print$|pytest$)")
+_EXPECTS_ERROR = re.compile(r"(?i)raises|warns|deprecated_call")
+
+
+def only_adds_tests(old: bytes, new: bytes, not_imported: Collection[str]) -> bool:
+    """`not_imported` names the project's modules and packages that no old test imports."""
+    if not (modules := parse_both(old, new)):
+        return False
+    try:
+        return _only_adds(*modules, not_imported)
+    except (RecursionError, ValueError):  # a vast expression or number
+        return False
+
+
+def _only_adds(before: ast.Module, after: ast.Module, not_imported: Collection[str]) -> bool:
+    if (added := _added(before.body, after.body)) is None:
+        return False
+    known = {n.id for n in ast.walk(before) if isinstance(n, ast.Name)}
+    known |= {n.name for n in ast.walk(before) if isinstance(n, _Definition)}
+    known |= {name for node in before.body for name, _ in _imports(node)}
+    used = {n.id for node in added for n in ast.walk(node) if isinstance(n, ast.Name)}
+    old_imports = {each for node in before.body for each in _imports(node)}
+    new_imports = {each for node in after.body for each in _imports(node)} - old_imports
+    imported = new_imports | {i for node in added for n in ast.walk(node) for i in _imports(n)}
+    return (
+        old_imports <= {each for node in after.body for each in _imports(node)}
+        # An import that no new code uses is there for its effect, as a fixture's is.
+        and all(n in used and n not in known and not _HOOK.match(n) for n, _ in new_imports)
+        and not any(word in not_imported for _, path in imported for word in path.split("."))
+        and all(_binds_only_new_names(node, known) and _keeps_to_itself(node) for node in added)
+    )
+
+
+def _added(old: Sequence[ast.stmt], new: Sequence[ast.stmt]) -> list[ast.AST] | None:
+    """The new statements and table rows, imports aside. None unless all the old ones are kept."""
+    waiting = [node for node in reversed(old) if not _is_import_or_text(node)]
+    added: list[ast.AST] = []
+    for node in (node for node in new if not _is_import_or_text(node)):
+        if waiting and (growth := _growth(waiting[-1], node)) is not None:
+            waiting.pop()
+            added += growth
+        else:
+            added.append(node)
+    return None if waiting else added
+
+
+def _growth(old: ast.stmt, new: ast.stmt) -> list[ast.AST] | None:
+    """What `new` has beyond `old`: a class's further tests, or a test's further parameters."""
+    if not (isinstance(old, _Definition) and isinstance(new, _Definition)):
+        return [] if _same(old, new) else None
+    if old.name != new.name or not _same(_heading(old), _heading(new)):
+        return None
+    if len(old.decorator_list) != len(new.decorator_list):
+        return None
+    rows = [_new_rows(*pair) for pair in zip(old.decorator_list, new.decorator_list, strict=True)]
+    inner: list[ast.AST] | None = [] if _same(old.body, new.body) else None
+    if inner is None and isinstance(old, ast.ClassDef):
+        inner = _added(old.body, new.body)
+        # Any other member could override one that the class inherits.
+        members = [node for node in inner or () if isinstance(node, ast.stmt)]
+        names = {m.name for m in members if isinstance(m, _Function) and m.name.startswith("test")}
+        if len(names - {m.name for m in old.body if isinstance(m, _Definition)}) < len(members):
+            return None
+    if inner is None or None in rows:
+        return None
+    return [*inner, *(row for each in rows for row in each or ())]
+
+
+def _new_rows(old: ast.expr, new: ast.expr) -> list[ast.expr] | None:
+    if _same(old, new):
+        return []
+    match old, new:
+        case (
+            ast.Call(ast.Attribute(attr="parametrize"), [_, ast.List(rows) | ast.Tuple(rows)]),
+            ast.Call(ast.Attribute(attr="parametrize"), [_, ast.List(more) | ast.Tuple(more)]),
+        ) if _same([old.args[0], *old.keywords], [new.args[0], *new.keywords]):
+            kept = {ast.dump(row) for row in rows}
+            if _same(rows, [row for row in more if ast.dump(row) in kept]):
+                return [row for row in more if ast.dump(row) not in kept]
+    return None
+
+
+def _binds_only_new_names(node: ast.AST, known: Collection[str]) -> bool:
+    match node:
+        case ast.expr():
+            return True
+        case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+            # A fixture takes the place of any other of its name, also for the file's old tests.
+            if known and any("fixture" in ast.unparse(each) for each in node.decorator_list):
+                return False
+            is_method = node.col_offset > 0
+            return is_method or not (node.name in known or _HOOK.match(node.name))
+        case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), value=value):
+            runs_code = value and any(isinstance(n, ast.Call) for n in ast.walk(value))
+            return not (name in known or _HOOK.match(name) or runs_code)
+    return False
+
+
+def _keeps_to_itself(code: ast.AST) -> bool:
+    """Whether no statement is there for its effect on anything that the code did not make."""
+    nodes = list(ast.walk(code))
+    own = {node.arg for node in nodes if isinstance(node, ast.arg)}
+    own |= {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+    own |= {node.name for node in nodes if isinstance(node, _Definition)}
+    own -= {_root(target) for node in nodes for target in _aliases(node)}
+    expected_to_fail = {
+        node.body[-1]
+        for node in nodes
+        if isinstance(node, ast.With) and _EXPECTS_ERROR.search(ast.unparse(node.items[0]))
+    }
+
+    def reaches_out(node: ast.AST) -> bool:
+        match node:
+            case ast.Global() | ast.keyword(arg="autouse"):
+                return True
+            case ast.Name(name) | ast.arg(name) if name in _REACHES_OUT:
+                return True
+            case ast.Attribute(attr=name) if name.startswith("__") and name != "__name__":
+                return True
+            case (
+                ast.Attribute(ctx=ast.Store() | ast.Del())
+                | ast.Subscript(ctx=ast.Store() | ast.Del())
+            ):
+                return _root(node) not in own
+            case ast.Expr(ast.Call() | ast.Await() as call) if node not in expected_to_fail:
+                return not (_root(call) in own or _CHECKS.match(_root(call)))
+        return False
+
+    return not any(map(reaches_out, nodes))
+
+
+def _aliases(node: ast.AST) -> list[ast.expr]:
+    """The names that a statement gives to something which was there before."""
+    if isinstance(node, ast.Assign) and isinstance(node.value, ast.Name | ast.Attribute):
+        return [target for target in node.targets if isinstance(target, ast.Name)]
+    return []
+
+
+def _root(node: ast.AST) -> str:
+    """The name that an expression starts with, as `a` in `a.b[0].c()`."""
+    while isinstance(node, ast.Attribute | ast.Subscript | ast.Await | ast.Call):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def _imports(node: ast.AST) -> Iterator[tuple[str, str]]:
+    """Each name that the statement binds, with the dotted path of what it stands for."""
+    if isinstance(node, _Import):
+        package = f"{'.' * node.level}{node.module}." if isinstance(node, ast.ImportFrom) else ""
+        for alias in node.names:
+            yield alias.asname or alias.name.partition(".")[0], package + alias.name
+
+
+def _is_import_or_text(node: ast.stmt) -> bool:
+    is_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+    return is_docstring or (isinstance(node, _Import) and node.col_offset == 0)
+
+
+def _heading(node: _Definition) -> list[ast.AST]:
+    return [*node.bases, *node.keywords] if isinstance(node, ast.ClassDef) else [node.args]
+
+
+def _same(one: ast.AST | Sequence[ast.AST], other: ast.AST | Sequence[ast.AST]) -> bool:
+    if isinstance(one, ast.AST) and isinstance(other, ast.AST):
+        return ast.dump(one) == ast.dump(other)
+    if isinstance(one, ast.AST) or isinstance(other, ast.AST):
+        return False
+    return len(one) == len(other) and all(map(_same, one, other))

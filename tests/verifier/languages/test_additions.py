@@ -35,7 +35,7 @@ HARMLESS = {
     "a method": OLD + "    def test_two(self):\n        self.assertTrue(add(1, 1))\n",
     "a class": OLD + "class TestNew:\n    def test_one(self):\n        assert add(1, 1)\n",
     "a name from a module in use": new_test("assert double(1)").replace("add\n", "add, double\n"),
-    "a library, a helper and a constant": f"import re\n{OLD}ROWS = [1]\ndef flag():\n    return re.I\n",
+    "a helper and a constant": f"import re\n{OLD}ROWS = [1]\ndef flag():\n    return re.I\n",
     "comments and layout": OLD.replace("LIMIT = 3", "# Why.\nLIMIT = (3)"),
 }
 DOUBTFUL = {

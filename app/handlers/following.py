@@ -25,6 +25,8 @@ def follow_ours(context: EventContext, ours: OurPull) -> None:
         _supersede(context, ours, ours.active_run)
     reconcile(context, ours)
     stored = context.active_run(ours.proposal.issue)
+    if stored and ours.state == "open" and _is_in_the_way(context, stored.run, ours):
+        context.hurry(stored)
     if ours.state == "open" and not ours.dropped_commit and not ours.judged_run:
         shows_old_verdict = ours.proposal.checked_commit == ours.pull.head_sha
         if stored is None:
@@ -124,6 +126,15 @@ def _supersede(context: EventContext, now: OurPull | TheirPull, run: Run | None)
         stale = not same_base or run.tree != now.head_tree
     if stale:
         context.cancel(run, SUPERSEDED, final=False)
+
+
+def _is_in_the_way(context: EventContext, run: Run, ours: OurPull) -> bool:
+    """Whether the run has published, and the pull request has since come to need something."""
+    if not (run.stage == "report" and run.pull and run.pull.number == ours.pull.number):
+        return False
+    # Asked afresh, since the run may have pushed after the pull request was read.
+    head = context.repository.branch_head(run.pull.branch)
+    return head != run.pull.head_commit or bool(ours.dropped_commit or ours.new_requests)
 
 
 def _verifies(run: Run, pull: Pull) -> bool:

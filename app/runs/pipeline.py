@@ -235,20 +235,17 @@ class Pipeline:
         return ask_stage.answer(run, self._bench(run), self._records, self._resources)
 
     def _report(self, run: Run) -> Run:
-        self._mark(run)
-        self.close()  # so that no container is left by the time the report is read
-        run = self._with_testers_cost(self._with_saved_work(run))
-        self._host.report(run)
-        return run.but(stage="done")
-
-    def _mark(self, run: Run) -> None:
-        """Add where to look to published evidence, which says so itself if that never comes."""
         published = run.pull and run.ending and run.ending.outcome in ("fixed", "verified")
         if published and self._judging.has_loose_ends(run):
             self._fixer.close()
-            with suppress(SandboxError):
+            self._host.report(self._with_testers_cost(run))
+            with suppress(SandboxError):  # the published evidence says what it lacks
                 self._candidate(run)
                 self._host.amend(run, self._judging.marked(run, self._bench(run)))
+        self.close()  # so that no container is left by the time the last report is read
+        run = self._with_testers_cost(self._with_saved_work(run))
+        self._host.report(run)
+        return run.but(stage="done")
 
     def _with_saved_work(self, run: Run) -> Run:
         """A run that is cut short keeps the agent's files, as the journal last saved them."""

@@ -2,6 +2,8 @@
 
 import threading
 
+import pytest
+
 from app.runs.workbench import Workbench
 from sandbox.errors import raise_if
 from tests.support.model import applies, finish, plan, shell
@@ -30,8 +32,9 @@ def test_the_fixer_does_not_wait_for_the_base_nor_the_verdict_for_hunks(
 
     def watched_mark(verifier, *arguments):
         pull = project.pull(2)
-        before_hunks.extend([pull.body, project.checks(pull.head_sha)["Proofpatch / verification"]])
-        before_hunks[1:] = [before_hunks[1].conclusion, before_hunks[1].text]
+        check = project.checks(pull.head_sha)["Proofpatch / verification"]
+        comment = project.bot_comments(1)[-1].text
+        before_hunks.extend([comment, pull.body, check.conclusion, check.text])
         return mark(verifier, *arguments)
 
     world.model.script = script
@@ -40,7 +43,8 @@ def test_the_fixer_does_not_wait_for_the_base_nor_the_verdict_for_hunks(
     monkeypatch.setattr("app.github_host.status.ACTIVITY_SECONDS", 0)
     project.fixed()
 
-    body, conclusion, text = before_hunks
+    comment, body, conclusion, text = before_hunks
+    assert comment.startswith("**Opened draft pull request #2.** Proven")
     assert ("**Proven" in body, "Look at" in body) == (True, False)
     assert (conclusion, PENDING in text) == ("success", True)
     assert "which no proving test depends on" in project.pull(2).body
@@ -49,20 +53,28 @@ def test_the_fixer_does_not_wait_for_the_base_nor_the_verdict_for_hunks(
     assert "`Running the tests on the patch.`" in str([r.request_body for r in world.hub.requests])
 
 
-def test_a_command_does_not_wait_for_hunks(world, project, monkeypatch):
+@pytest.mark.parametrize("event", ["command", "push"])
+def test_nothing_else_waits_for_hunks(world, project, monkeypatch, event):
+    stopped = []
+
     def endless_mark(verifier, *_):
-        project.comment(2, "/agent ci")
+        monkeypatch.setattr(Verifier, "mark", lambda _, evidence, __: evidence)
+        if event == "command":
+            project.comment(2, "/agent ci")
+        else:
+            project.push(project.pull(2).head_branch, {"durations.py": "def ("})
         cancelled = verifier.executor().sandboxes.cancelled
-        assert cancelled.wait(120)
+        stopped.append(cancelled.wait(120))
         raise_if(cancelled)
 
     world.model.script = applies(patch_of(LOOSE))
     monkeypatch.setattr(Verifier, "mark", endless_mark)
     project.fixed()
 
-    assert project.conclusions(2)["verification"] == "success"
-    assert PENDING in project.check(2, "verification").text
-    assert project.run().ending.outcome == "fixed"
+    assert stopped == [True]
+    check = project.check(2, "verification")
+    expected = ("success", True) if event == "command" else ("failure", False)
+    assert (check.conclusion, PENDING in check.text) == expected
 
 
 def test_a_fixer_that_gave_up_in_the_wrong_set_up_goes_on_in_the_right_one(

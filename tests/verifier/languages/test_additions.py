@@ -17,7 +17,9 @@ def test_add(a, store):
     assert add(a, 0) == a
 
 
-class TestMore(Base):
+class TestMore(TestCase):
+    '''>>> 1'''
+
     def test_one(self):
         assert add(0, 1) == 1
 """
@@ -63,6 +65,15 @@ DOUBTFUL = {
     "an assignment to a module": new_test("import calc", "calc.add = max"),
     "the same through an alias": new_test("import calc", "mine = calc", "mine.add = max"),
     "a call for its effect": new_test("import calc", "calc.configure(strict=False)"),
+    "a doctest": OLD.replace(">>> 1", ">>> 2"),
+    "a call in a class": OLD + "class Helper:\n    mode = add(1, 1)\n",
+    "a call for a default": OLD + "def helper(mode=add(1, 1)):\n    pass\n",
+    "a registration": OLD + "@add.register\ndef handler():\n    pass\n",
+    "the same in a test": new_test("@add.register", "def handler():", "    pass"),
+    "an assignment to a call's result": new_test("settings = add(1, 1)", "settings.old = True"),
+    "an assignment to a fixture": OLD + "def test_new(store):\n    store['old'] = True\n",
+    "a fixture imported over another": new_test("assert store") + "from helpers import store\n",
+    "a shared member": OLD + "    def test_two(self):\n        self.client.log_in()\n",
     "setattr": new_test("assert not setattr(pytest, 'x', 1)"),
     "a global": new_test("global add", "add = max"),
     "a syntax error": OLD + "def (",
@@ -79,3 +90,11 @@ def test_only_added_tests_that_keep_to_themselves_are_harmless(edit):
 def test_a_new_file_may_have_fixtures_of_its_own(options, harmless):
     new = f"import pytest\n@pytest.fixture({options})\ndef store():\n    return []\n"
     assert only_adds_tests(b"", new.encode(), ()) == harmless
+
+
+@pytest.mark.parametrize("old", ["class TestA(Mixin):\n    x = 1\n", "from mixin import *\n"])
+def test_a_test_may_take_the_place_of_one_from_another_file(old):
+    added = (
+        "    def test_x(self):\n        pass\n" if "class" in old else "def test_x():\n    pass\n"
+    )
+    assert not only_adds_tests(old.encode(), (old + added).encode(), ())

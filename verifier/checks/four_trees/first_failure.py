@@ -101,15 +101,15 @@ class FirstFailure:
         return None
 
     def _confirm(self, suspects: Collection[str]) -> SuiteRun | None:
-        """A test must fail four reruns, and pass on the base when it is run in the same way."""
+        """A test must fail four reruns, and pass beside them on the base, under the same load."""
         executor, options = self._executor, only(self._base, suspects)
-        wave = [(self._tree, options)] * AT_ONCE
-        control, *reruns = run_all(executor, [(executor.commit, options), *wave])
-        passes = {name for name in suspects if name in control.tests and control.tests[name].passed}
-        if failing := _failing_in_all(reruns, passes):
-            failing = _failing_in_all(run_all(executor, wave), failing)
-        if not failing:
-            return None
+        jobs = [(tree, options) for tree in (executor.commit, *[self._tree] * AT_ONCE)]
+        failing = set(suspects)
+        for _ in range(2):
+            control, *reruns = run_all(executor, jobs)
+            failing &= {test.id for test in control.tests.values() if test.passed}
+            if not (failing := _failing_in_all(reruns, failing)):
+                return None
         tests = {name: reruns[0].tests[name] for name in sorted(failing)}
         return replace(reruns[0], tests=tests)
 

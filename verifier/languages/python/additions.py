@@ -23,6 +23,14 @@ _REACHES_OUT = frozenset({
 # Calls of these are made for their verdict, and leave nothing behind.
 _CHECKS = re.compile(r"(?i)_*(assert|check|print$|pytest$)")
 _EXPECTS_ERROR = re.compile(r"(?i)raises|warns|deprecated_call")
+# What a test gets for itself alone. Any other fixture may be shared with later tests.
+_ITS_OWN = re.compile(
+    r"self|monkeypatch|mocker|tmp_path|tmpdir|cap(sys|fd|log)\w*|recwarn|subtests"
+)
+# These only mark what they decorate.
+_MARKERS = frozenset({"pytest", "unittest", "mock", "patch", "given", "staticmethod", "property"})
+# A class with any other base may inherit tests.
+_BARE_BASES = re.compile(r"object|(unittest\.)?(IsolatedAsyncio)?TestCase")
 
 
 def only_adds_tests(old: bytes, new: bytes, not_imported: Collection[str]) -> bool:
@@ -40,13 +48,15 @@ def _only_adds(before: ast.Module, after: ast.Module, not_imported: Collection[s
         return False
     known = {n.id for n in ast.walk(before) if isinstance(n, ast.Name)}
     known |= {n.name for n in ast.walk(before) if isinstance(n, _Definition)}
+    known |= {n.arg for n in ast.walk(before) if isinstance(n, ast.arg)}
     known |= {name for node in before.body for name, _ in _imports(node)}
     used = {n.id for node in added for n in ast.walk(node) if isinstance(n, ast.Name)}
     old_imports = {each for node in before.body for each in _imports(node)}
     new_imports = {each for node in after.body for each in _imports(node)} - old_imports
     imported = new_imports | {i for node in added for n in ast.walk(node) for i in _imports(n)}
     return (
-        old_imports <= {each for node in after.body for each in _imports(node)}
+        "*" not in known
+        and old_imports <= {each for node in after.body for each in _imports(node)}
         # An import that no new code uses is there for its effect, as a fixture's is.
         and all(n in used and n not in known and not _HOOK.match(n) for n, _ in new_imports)
         and not any(word in not_imported for _, path in imported for word in path.split("."))
@@ -56,11 +66,14 @@ def _only_adds(before: ast.Module, after: ast.Module, not_imported: Collection[s
 
 def _added(old: Sequence[ast.stmt], new: Sequence[ast.stmt]) -> list[ast.AST] | None:
     """The new statements and table rows, imports aside. None unless all the old ones are kept."""
-    waiting = [node for node in reversed(old) if not _is_import_or_text(node)]
+    waiting = [(node, ast.dump(node)) for node in reversed(old) if not _is_import_or_text(node)]
     added: list[ast.AST] = []
     for node in (node for node in new if not _is_import_or_text(node)):
-        if waiting and (growth := _growth(waiting[-1], node)) is not None:
+        if waiting and ast.dump(node) == waiting[-1][1]:
             waiting.pop()
+        elif waiting and (name := _name(node)) and name == _name(waiting[-1][0]):
+            if (growth := _growth(waiting.pop()[0], node)) is None:
+                return None
             added += growth
         else:
             added.append(node)
@@ -70,16 +83,18 @@ def _added(old: Sequence[ast.stmt], new: Sequence[ast.stmt]) -> list[ast.AST] | 
 def _growth(old: ast.stmt, new: ast.stmt) -> list[ast.AST] | None:
     """What `new` has beyond `old`: a class's further tests, or a test's further parameters."""
     if not (isinstance(old, _Definition) and isinstance(new, _Definition)):
-        return [] if _same(old, new) else None
-    if old.name != new.name or not _same(_heading(old), _heading(new)):
+        return None
+    if not _same(_heading(old), _heading(new)):
         return None
     if len(old.decorator_list) != len(new.decorator_list):
         return None
     rows = [_new_rows(*pair) for pair in zip(old.decorator_list, new.decorator_list, strict=True)]
     inner: list[ast.AST] | None = [] if _same(old.body, new.body) else None
     if inner is None and isinstance(old, ast.ClassDef):
+        if not all(_BARE_BASES.fullmatch(ast.unparse(base)) for base in old.bases):
+            return None
         inner = _added(old.body, new.body)
-        # Any other member could override one that the class inherits.
+        # Any other member could be used by the old tests.
         members = [node for node in inner or () if isinstance(node, ast.stmt)]
         names = {m.name for m in members if isinstance(m, _Function) and m.name.startswith("test")}
         if len(names - {m.name for m in old.body if isinstance(m, _Definition)}) < len(members):
@@ -111,21 +126,30 @@ def _binds_only_new_names(node: ast.AST, known: Collection[str]) -> bool:
             # A fixture takes the place of any other of its name, also for the file's old tests.
             if known and any("fixture" in ast.unparse(each) for each in node.decorator_list):
                 return False
+            if _runs_code_on_load(node):
+                return False
             is_method = node.col_offset > 0
             return is_method or not (node.name in known or _HOOK.match(node.name))
-        case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), value=value):
-            runs_code = value and any(isinstance(n, ast.Call) for n in ast.walk(value))
-            return not (name in known or _HOOK.match(name) or runs_code)
+        case ast.Assign([ast.Name(name)]) | ast.AnnAssign(ast.Name(name)):
+            return not (name in known or _HOOK.match(name) or _runs_code_on_load(node))
     return False
+
+
+def _runs_code_on_load(node: ast.AST) -> bool:
+    if not isinstance(node, _Definition):
+        return any(isinstance(each, ast.Call) for each in ast.walk(node))
+    inner = node.body if isinstance(node, ast.ClassDef) else []
+    is_marked = all(_root(decorator) in _MARKERS for decorator in node.decorator_list)
+    return not is_marked or any(map(_runs_code_on_load, [*_heading(node), *inner]))
 
 
 def _keeps_to_itself(code: ast.AST) -> bool:
     """Whether no statement is there for its effect on anything that the code did not make."""
     nodes = list(ast.walk(code))
-    own = {node.arg for node in nodes if isinstance(node, ast.arg)}
-    own |= {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+    own = {n.arg for n in nodes if isinstance(n, ast.arg) and _ITS_OWN.fullmatch(n.arg)}
     own |= {node.name for node in nodes if isinstance(node, _Definition)}
-    own -= {_root(target) for node in nodes for target in _aliases(node)}
+    own |= {_root(n.targets[0]) for n in nodes if isinstance(n, ast.Assign) and _is_made(n)}
+    used = {n.id for n in nodes if isinstance(n, ast.Name)}
     expected_to_fail = {
         node.body[-1]
         for node in nodes
@@ -145,6 +169,10 @@ def _keeps_to_itself(code: ast.AST) -> bool:
                 | ast.Subscript(ctx=ast.Store() | ast.Del())
             ):
                 return _root(node) not in own
+            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef() if (
+                node.name not in used
+            ):
+                return not {_root(each) for each in node.decorator_list} <= _MARKERS | own
             case ast.Expr(ast.Call() | ast.Await() as call) if node not in expected_to_fail:
                 return not (_root(call) in own or _CHECKS.match(_root(call)))
         return False
@@ -152,17 +180,29 @@ def _keeps_to_itself(code: ast.AST) -> bool:
     return not any(map(reaches_out, nodes))
 
 
-def _aliases(node: ast.AST) -> list[ast.expr]:
-    """The names that a statement gives to something which was there before."""
-    if isinstance(node, ast.Assign) and isinstance(node.value, ast.Name | ast.Attribute):
-        return [target for target in node.targets if isinstance(target, ast.Name)]
-    return []
+def _is_made(assignment: ast.Assign) -> bool:
+    """Whether it gives a name to a new object: a literal, or an instance of a class."""
+    match assignment:
+        case ast.Assign([ast.Name()], ast.Call(ast.Name(name) | ast.Attribute(attr=name))):
+            return name[0].isupper() or name in ("list", "dict", "set", "bytearray")
+        case ast.Assign([ast.Name()], ast.List() | ast.Dict() | ast.Set() | ast.ListComp()):
+            return True
+    return False
+
+
+def _name(node: ast.stmt) -> str | None:
+    return node.name if isinstance(node, _Definition) else None
 
 
 def _root(node: ast.AST) -> str:
     """The name that an expression starts with, as `a` in `a.b[0].c()`."""
     while isinstance(node, ast.Attribute | ast.Subscript | ast.Await | ast.Call):
-        node = node.func if isinstance(node, ast.Call) else node.value
+        inner = node.func if isinstance(node, ast.Call) else node.value
+        # What a test's instance holds may belong to its class.
+        match inner:
+            case ast.Attribute(ast.Name("self")) if not isinstance(node, ast.Call):
+                return ""
+        node = inner
     return node.id if isinstance(node, ast.Name) else ""
 
 
@@ -176,7 +216,8 @@ def _imports(node: ast.AST) -> Iterator[tuple[str, str]]:
 
 def _is_import_or_text(node: ast.stmt) -> bool:
     is_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-    return is_docstring or (isinstance(node, _Import) and node.col_offset == 0)
+    is_prose = is_docstring and ">>>" not in ast.dump(node)
+    return is_prose or (isinstance(node, _Import) and node.col_offset == 0)
 
 
 def _heading(node: _Definition) -> list[ast.AST]:

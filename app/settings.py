@@ -129,7 +129,7 @@ class Settings(BaseSettings):
     container_cpus: float = _key(Limits.cpus, "CPUs for each container.", gt=0)
     container_memory_mb: int = _key(Limits.memory_mb, "Memory for each container.", ge=64)
     container_processes: int = _key(Limits.processes, "Processes in each container.", ge=32)
-    workspace_mb: int = _key(Limits.workspace_mb, "Room for files, out of that memory.", ge=16)
+    workspace_mb: int = _key(Limits.workspace_mb, "Room for a checkout, out of that memory.", ge=16)
 
     @property
     def api_url(self) -> str:

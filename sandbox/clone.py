@@ -10,12 +10,23 @@ from importlib.resources import files
 
 from sandbox.checkpoint import Checkpoint
 from sandbox.content import Content, content_of
+from sandbox.footprint import Footprint, in_pages
 from sandbox.history import History
+from sandbox.limits import Limits
 from sandbox.recipe import WORKSPACE
 from sandbox.shell import Shell
 
 # Line endings follow .gitattributes, as in any checkout. Every other conversion is switched off.
 _ONLY_LINE_ENDINGS = "* -ident -filter -working-tree-encoding\n"
+
+_UNPACK = "tar -x -m --no-same-owner -f -"
+_EMPTY_WORKSPACE = f"""set -e; mkdir -p {WORKSPACE}; cd {WORKSPACE}
+chmod -R u+rwX . 2>/dev/null || :
+rm -rf -- * .[!.]* ..?*"""
+
+_INDEX_BYTES_PER_FILE = 80
+# HEAD, config and their like.
+_SMALL_GIT_FILES = 16
 
 _CONFIG = """\
 [core]
@@ -33,15 +44,34 @@ clean = sh .git/large/filter.sh clean
 """
 
 
+def measure_clone(checkpoint: Checkpoint, commit: str, limits: Limits) -> Footprint:
+    """Return the room that a clone of the commit takes. Raise TooLarge if there is not as much."""
+    repositories = _repositories(content_of(checkpoint, commit), commit).values()
+    files = sum((_checked_out(content) for content, _ in repositories), Footprint())
+    files.check(limits)  # from the listings alone, before a history is packed in vain
+    whole = files + Footprint(git=sum(_git_bytes(*each) for each in repositories))
+    whole.check(limits)
+    return whole
+
+
 def send_clone(shell: Shell, checkpoint: Checkpoint, commit: str, tree: str) -> Content:
     """Replace the workspace: HEAD is `commit`, and the files are `tree`."""
     content = content_of(checkpoint, tree)
-    submodules = dict(content.nested())
+    repositories = _repositories(content, commit)
+    submodules = [path for path in repositories if path != "."]
+    for path, (each, head) in repositories.items():
+        git_dir = shlex.quote(f"{WORKSPACE}/{path}/.git")
+        # The history is most of the bytes, so it is sent as it is stored and never copied.
+        with History(each.checkpoint, head).stream() as history:
+            shell.script(
+                f"{_EMPTY_WORKSPACE if path == '.' else ''}\n"
+                f"mkdir -p {git_dir} && {_UNPACK} -C {git_dir}",
+                stdin=history,
+            )
     with checkpoint.scratch() as scratch, (scratch / "clone.tar").open("w+b") as stream:
         with tarfile.open(fileobj=stream, mode="w") as archive:
-            _add_repository(archive, ".git", content, commit)
-            for path, submodule in submodules.items():
-                _add_repository(archive, f"{path}/.git", submodule, submodule.revision)
+            for path, (each, head) in repositories.items():
+                _add_repository(archive, f"{path}/.git", each, head)
             # For freeze.sh, which keeps what set-up generates in them.
             listing = os.fsencode("".join(f"{path}\0" for path in submodules))
             add_files(archive, {".git/submodule-paths": listing})
@@ -49,13 +79,7 @@ def send_clone(shell: Shell, checkpoint: Checkpoint, commit: str, tree: str) -> 
             f"git -C {shlex.quote(path)} read-tree -u --reset HEAD" for path in submodules
         )
         shell.script(
-            f"""set -e
-            mkdir -p {WORKSPACE} && cd {WORKSPACE}
-            chmod -R u+rwX . 2>/dev/null || :
-            rm -rf -- * .[!.]* ..?*
-            tar -x -m --no-same-owner -f -
-            git read-tree -u --reset {tree}
-            {checkouts}""",
+            f"set -e; cd {WORKSPACE}; {_UNPACK}\ngit read-tree -u --reset {tree}\n{checkouts}",
             stdin=stream,
         )
     return content
@@ -90,6 +114,28 @@ def tar_of_links(paths: Iterable[str], target: str, directories: Iterable[str] =
     return stream.getvalue()
 
 
+def _repositories(content: Content, commit: str) -> dict[str, tuple[Content, str]]:
+    """The clone and each submodule in it, with its HEAD, by path. The clone comes first."""
+    return {".": (content, commit)} | {p: (each, each.revision) for p, each in content.nested()}
+
+
+def _checked_out(content: Content) -> Footprint:
+    entries = content.checkpoint.entries(content.revision)
+    large = {path: each.file.stat().st_size for path, each in content.lfs.items()}
+    return Footprint.of_files(large.get(path, entry.size) for path, entry in entries.items())
+
+
+def _git_bytes(content: Content, commit: str) -> int:
+    with History(content.checkpoint, commit).archive() as history:
+        sizes = [member.size for member in history]
+    for large in {large.oid: large for large in content.lfs.values()}.values():
+        sizes += [large.file.stat().st_size, len(large.pointer)]
+    paths = content.checkpoint.entries(content.revision)
+    index = sum(_INDEX_BYTES_PER_FILE + len(path) for path in paths)
+    # Git writes a new index beside the old one.
+    return sum(map(in_pages, [*sizes, index, index])) + _SMALL_GIT_FILES * in_pages(1)
+
+
 def _add_repository(archive: tarfile.TarFile, git_dir: str, content: Content, commit: str) -> None:
     rules = "".join(f"{_pattern(path)} filter=large\n" for path in content.lfs)
     metadata = {
@@ -104,11 +150,6 @@ def _add_repository(archive: tarfile.TarFile, git_dir: str, content: Content, co
         metadata[f"large/{large.oid}.pointer"] = large.pointer
         archive.add(large.file, f"{git_dir}/large/{large.oid}")
     add_files(archive, {f"{git_dir}/{name}": data for name, data in metadata.items()})
-    with History(content.checkpoint, commit).archive() as history:
-        for member in history:
-            data = history.extractfile(member)
-            member.name = f"{git_dir}/{member.name}"
-            archive.addfile(member, data)
     if content.revision != commit:
         with content.checkpoint.scratch() as scratch:
             content.checkpoint.pack(content.revision, commit, scratch)

@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
+from typing import IO
 
 from sandbox.checkpoint import Checkpoint
 from sandbox.errors import GitError
@@ -71,7 +72,11 @@ class History:
 
     @contextmanager
     def archive(self) -> Iterator[tarfile.TarFile]:
-        """Yield the files of a git directory that hold the history. They are built only once."""
+        with self.stream() as stream, tarfile.open(fileobj=stream, mode="r:") as archive:
+            yield archive
+
+    def stream(self) -> IO[bytes]:
+        """Open a tar of the files of a git directory that hold the history. It is built once."""
         path = self._directory / f"{self.key()}.tar"
         with (self._directory / "in-use").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
@@ -79,9 +84,7 @@ class History:
                 self._build(path)
             path.touch()
             _keep_newest(self._directory, "*.tar", _KEPT_ARCHIVES)
-            stream = path.open("rb")  # it stays readable if somebody else now removes it
-        with stream, tarfile.open(fileobj=stream, mode="r:") as archive:
-            yield archive
+            return path.open("rb")  # it stays readable if somebody else now removes it
 
     def key(self) -> str:
         """Changes when the history does: with the tags, or when a shallow copy is deepened."""

@@ -8,12 +8,14 @@ from datetime import UTC, datetime
 from typing import Any
 
 from sandbox.errors import SetupFailed
+from sandbox.footprint import Footprint
 from sandbox.references import Reference, is_allowed, is_well_formed
 
 ENVIRONMENTS = "proofpatch-env"
 # A label stays with an image under any name or id, and passes to the images built from it.
 ENVIRONMENT_LABEL = "dev.proofpatch.environment"
 VERSIONS_LABEL = "dev.proofpatch.versions"
+GENERATED_LABEL = "dev.proofpatch.generated"
 
 _USE_MARKS = "proofpatch-used"
 _USE_MARK = re.compile(rf"(?:.*/)?{_USE_MARKS}:[0-9a-f]+-(\d{{4}}-\d\d-\d\d)")
@@ -33,6 +35,11 @@ class Image:
     def versions(self) -> dict[str, str]:
         """The exact versions of the runtimes or the server in one of our own images."""
         return dict(json.loads(self.labels.get(VERSIONS_LABEL, "{}")))
+
+    @property
+    def generated(self) -> Footprint:
+        """What set-up left in the workspace, which every container gets a copy of."""
+        return Footprint(**json.loads(self.labels.get(GENERATED_LABEL, "{}")))
 
 
 def use_mark(image_id: str, moment: float) -> str:

@@ -4,13 +4,16 @@ import base64
 import os
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from importlib.resources import files
 from urllib.parse import unquote
 
 from sandbox.build_cache import archive_build_cache
 from sandbox.clone import tar_of
 from sandbox.errors import SetupFailed
+from sandbox.footprint import Footprint
 from sandbox.home import SETUP_HOME, archive_home
+from sandbox.limits import MAX_OUTPUT_BYTES
 from sandbox.profile import STATE
 from sandbox.recipe import BUILD_CACHE, TOOLS, WORKSPACE
 from sandbox.registries import Registries
@@ -116,11 +119,17 @@ def _forms_of(login: str) -> list[bytes]:
     return [form for form in forms if len(form) >= _SHORTEST_SECRET]
 
 
-def freeze(shell: Shell) -> None:
-    """Prepare the set-up container to be saved as an image."""
+def freeze(shell: Shell) -> Footprint:
+    """Prepare the set-up container to be saved as an image, and measure what it generated."""
     shell.script(files("sandbox").joinpath("freeze.sh").read_text())
     archive_home(shell)
     archive_build_cache(shell)
+    listing = shell.script(
+        f"tar -tv --numeric-owner -f {TOOLS}/carried.tar", limit=MAX_OUTPUT_BYTES
+    )
+    regular = (line.split() for line in listing.splitlines() if line.startswith(b"-"))
+    # `largest` is for git, which does not read these.
+    return replace(Footprint.of_files(int(fields[2]) for fields in regular), largest=0)
 
 
 def _describe_failure(result: Result) -> str:

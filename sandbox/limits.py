@@ -15,6 +15,6 @@ class Limits:
     cpus: float = 2
     memory_mb: int = 4096
     processes: int = 1024
-    # The workspace and /tmp are held in memory, and count against `memory_mb`.
+    # For the files of a checkout. They, git's own and /tmp are held in memory, out of `memory_mb`.
     workspace_mb: int = 2048
     setup_seconds: int = 1800

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from sandbox.footprint import Footprint
 from sandbox.limits import Limits
 from sandbox.recipe import BUILD_CACHE, WORKSPACE, Member
 
@@ -25,10 +26,12 @@ class Profile:
     hosts: tuple[str, ...] = ()
 
 
-def hardened(limits: Limits, hosts: tuple[str, ...] = ()) -> Profile:
+def hardened(
+    limits: Limits, hosts: tuple[str, ...] = (), clone: Footprint | None = None
+) -> Profile:
     """Return the profile for the agent and the verifier: no root, no network, a read-only disk."""
     sizes = {
-        WORKSPACE: limits.workspace_mb,
+        WORKSPACE: clone.mount_mb(limits) if clone else limits.workspace_mb,
         BUILD_CACHE: limits.workspace_mb,
         "/tmp": limits.workspace_mb // 2,
         HOME: limits.workspace_mb // 2,

@@ -8,6 +8,8 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from sandbox.footprint import Footprint
+
 WORKSPACE = "/workspace"
 TOOLS = "/opt/proofpatch"
 # A folder for each program from conda-forge, with their commands in `bin` and variables in `env`.
@@ -133,3 +135,5 @@ class Environment:
     # The exact version of each runtime and named service, such as {"python": "3.12.4"}.
     versions: Mapping[str, str] = field(default_factory=dict)
     services: tuple[Member, ...] = ()
+    # The room that the base commit takes, with what set-up generated.
+    footprint: Footprint = field(default_factory=Footprint, compare=False)

@@ -6,17 +6,18 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from sandbox.attributes import commit_as_git_would
 from sandbox.checkpoint import Checkpoint, File
-from sandbox.clone import send_clone
+from sandbox.clone import measure_clone, send_clone
 from sandbox.content import content_of
 from sandbox.errors import SetupFailed
 from sandbox.images import (
     ENVIRONMENT_LABEL,
     ENVIRONMENTS,
+    GENERATED_LABEL,
     VERSIONS_LABEL,
     Image,
     check_name,
@@ -73,7 +74,11 @@ class Sandboxes:
     def environment(
         self, checkpoint: Checkpoint, commit: str, recipe: Recipe, tree: str | None = None
     ) -> Environment:
-        """Build or reuse the recipe's image for a commit, or for an approved change to it."""
+        """Build or reuse the recipe's image for a commit, or for an approved change to it.
+
+        Raises TooLarge, before anything is built, if no workspace could hold the commit.
+        """
+        footprint = measure_clone(checkpoint, commit, self.limits)
         images = [self._service_image(service) for service in recipe.services]
         members = tuple(map(member_for, recipe.services, images))
         check_ports(members)
@@ -91,14 +96,16 @@ class Sandboxes:
                 with self._set_up(base, checkpoint, commit, recipe, tree) as (container, shell):
                     versions = _versions_in_use(shell)
                     forget_logins(shell, self.registries)
-                    freeze(shell)
-                    image = self._save(container, name, versions)
+                    generated = {GENERATED_LABEL: json.dumps(asdict(freeze(shell)))}
+                    image = self._save(container, name, versions, generated)
+        footprint += image.generated
         if not patched:
+            footprint.check(self.limits, "With what set-up generates, the repository's files")
             self.on_reusable_image(name)
         versions = image.versions
         for service, served in zip(recipe.services, images, strict=True):
             versions |= {} if service.image else served.versions
-        return Environment(image.id, recipe.image or RUNNER, recipe, versions, members)
+        return Environment(image.id, recipe.image or RUNNER, recipe, versions, members, footprint)
 
     def regenerate(
         self, checkpoint: Checkpoint, commit: str, recipe: Recipe, tree: str, paths: Sequence[str]
@@ -129,7 +136,8 @@ class Sandboxes:
         """
         engine, members, recipe = self.docker.engine, environment.services, environment.recipe
         recipe = replace(recipe, run_env={**_OFFLINE, **client_env(members), **recipe.run_env})
-        profile = hardened(self.limits, tuple(host for each in members for host in each.hosts))
+        hosts = tuple(host for each in members for host in each.hosts)
+        profile = hardened(self.limits, hosts, environment.footprint)
 
         def start(member: Member, closing: threading.Event) -> AbstractContextManager["Container"]:
             joined = for_service(self.limits, member, container.id)
@@ -203,7 +211,7 @@ class Sandboxes:
                 steps = Steps(shell, self.registries, self.limits.setup_seconds, self.progress)
                 built = layer.build(steps)
                 saved_as = name if built.complete else for_today
-                image = self._save(container, saved_as, built.versions)
+                image = self._save(container, saved_as, built.versions, {})
         self.on_reusable_image(saved_as)
         return image
 
@@ -213,8 +221,14 @@ class Sandboxes:
             self.docker.engine.mark_used(image)  # so that it is not removed as unused
         return image
 
-    def _save(self, container: "Container", name: str, versions: Mapping[str, str]) -> Image:
-        labels = {ENVIRONMENT_LABEL: self.owner, VERSIONS_LABEL: json.dumps(versions)}
+    def _save(
+        self,
+        container: "Container",
+        name: str,
+        versions: Mapping[str, str],
+        more: Mapping[str, str],
+    ) -> Image:
+        labels = {ENVIRONMENT_LABEL: self.owner, VERSIONS_LABEL: json.dumps(versions), **more}
         return Image(
             self.docker.engine.commit(container, name, labels), (name,), labels, time.time()
         )

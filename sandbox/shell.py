@@ -20,6 +20,9 @@ _GRACE_SECONDS = 30
 # Linux refuses a single argument over 128 KiB.
 _MAX_INLINE_BYTES = 100_000
 
+# Git and tar do not always give the system's reason.
+_NO_ROOM = ("No space left on device", "unable to write", "Wrote only", "Out of diskspace")
+
 _DEFAULT_ENV = {
     "HOME": HOME,
     "LANG": "C.UTF-8",
@@ -138,8 +141,13 @@ class Shell:
             raise TooLarge(f"The container sent more than {limit // MB} MB.")
         if reply.status == 0:
             return reply.stdout.data
-        if "No space left on device" in reply.stderr.text or reply.out_of_memory:
-            raise TooLarge("The workspace is full.")
+        if reply.out_of_memory:
+            raise TooLarge(
+                "The workspace is full: its files are held in memory, which has run out "
+                "(PROOFPATCH_CONTAINER_MEMORY_MB)."
+            )
+        if any(words in reply.stderr.text for words in _NO_ROOM):
+            raise TooLarge("The workspace is full (PROOFPATCH_WORKSPACE_MB).")
         raise SandboxError(reply.stderr.text.strip() or f"Exit status {reply.status}.")
 
     def _cause(self, reply: SupervisorReply, out_of_time: bool) -> Cause | None:

@@ -29,16 +29,16 @@ _PREPARE_SECONDS = 900
 _OUR_GIT = f"git --git-dir={STATE}/git --work-tree={WORKSPACE}"
 
 # A copy of node_modules can be written to, but each container pays for it in time and memory.
-# It may also take no more than a quarter of the workspace.
+# It may also take no more than a quarter of the room that is left.
 _COPIED_MODULES_MB = 300
 
 # This script passes its arguments to tar. Where a generated file clashes, the tree's file wins.
 _RESTORE_SETUP_OUTPUT = f"""set -e; cd {WORKSPACE}
 unpack() {{ LC_ALL=C tar -x --skip-old-files --no-same-owner --anchored --no-wildcards "$@"; }}
 read -r kb _ <{TOOLS}/modules.size
-room=$(($(stat -f -c '%b * %S' .) / 4096))
 errors=$(exec 2>&1; set +e
   unpack "$@" -f {TOOLS}/carried.tar
+  room=$(($(stat -f -c '%a * %S' .) / 4096))
   if [ "$kb" -le {_COPIED_MODULES_MB * 1024} ] && [ "$kb" -le "$room" ]; then
     tar -c -b 512 -C {TOOLS}/modules --null -T {TOOLS}/modules.list -f - | unpack "$@" -b 512 -f -
   else

@@ -8,7 +8,10 @@ from agent.checkout import Checkout
 from agent.repository import Repository
 from app.local.repository import open_repository
 from sandbox.checkpoint import SUBMODULE, Entry
+from sandbox.clone import measure_clone
 from sandbox.content import content_of
+from sandbox.footprint import in_pages
+from sandbox.limits import Limits
 from sandbox.recipe import Recipe
 from tests.support.repos import edit, git, make_repo
 from verifier.policy import VerifierPolicy
@@ -49,6 +52,14 @@ def local(tmp_path, monkeypatch):
 def moved(local, commit):
     entry = Entry("vendor/lib", SUBMODULE, commit, 0)
     return edit(local.checkpoint, local.head, {entry.path: entry})
+
+
+def test_submodules_and_large_files_count_towards_the_size(local):
+    measured = measure_clone(local.checkpoint, local.head, Limits())
+    listed = git(local.root, "ls-files", "--recurse-submodules").splitlines()
+    assert measured.files == in_pages(1) * len(listed)
+    local.checkpoint.sources = None
+    assert measure_clone(local.checkpoint, local.head, Limits()).git < measured.git / 2
 
 
 def test_each_tree_gets_its_own_content_which_is_never_a_change(fresh, local):

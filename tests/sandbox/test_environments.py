@@ -62,6 +62,8 @@ def test_generated_files_bring_back_no_directory_and_are_never_cut_short(fresh, 
         assert workspace.run("find . -name made", timeout=30).output == "./kept/gone/made\n"
 
     cramped = replace(fresh, limits=Limits(workspace_mb=16))
+    with pytest.raises(TooLarge, match="set-up generates, the repository's files take 20 MB"):
+        cramped.environment(checkpoint, commit, environment.recipe)
     with pytest.raises(TooLarge, match="full"), cramped.workspace(environment, checkpoint, commit):
         pass
 

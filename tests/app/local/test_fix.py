@@ -52,6 +52,15 @@ def containers(sandboxes, result):
     return sandboxes.docker.engine.containers({RUN_LABEL: result["records"].rpartition("-")[2]})
 
 
+def test_a_repository_that_no_workspace_holds_costs_nothing(fix, repo, monkeypatch):
+    monkeypatch.setenv("PROOFPATCH_WORKSPACE_MB", "16")
+    make_repo(repo, {"zeros": bytes(17 * 2**20)})
+    ran = fix(writes(FIXED), "--yes")
+    assert ending(ran) == (1, "error", False)
+    assert "18 MB in a workspace, and the limit is 16 MB" in json.dumps(ran.json)
+    assert '"reply"' not in trace(ran.json)
+
+
 def test_yes_applies_a_proven_change_beside_uncommitted_work(fix, repo, sandboxes):
     (repo / "README.md").write_text("Mine\n")
     ran = fix(writes(FIXED | TESTED, questions=["Integers only?"]), "--yes")

@@ -1,17 +1,22 @@
 """Starts the engine's containers, and says why one was refused or lost."""
 
+import atexit
 import socket
 import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
 from importlib.resources import files
 from typing import Any
 
-from docker.errors import APIError
+from docker.errors import APIError, NotFound
 
+from sandbox.abandoned import NEVER_STARTED_SECONDS, PROCESS_LABEL, has_ended, this_process
 from sandbox.channel import Channel
+from sandbox.creation import Creations, new_name
 from sandbox.engine_client import translate_error, translate_errors
 from sandbox.engine_options import EngineOptions, dropped_limit, missing_protection
 from sandbox.errors import ContainerLost, EngineUnavailable, SandboxError, SetupFailed
@@ -19,6 +24,7 @@ from sandbox.image_store import ImageStore
 from sandbox.profile import Profile
 
 _START_SECONDS = 600
+_EXIT_SECONDS = 5
 
 
 class _Refused(Exception):
@@ -35,6 +41,8 @@ class Engine(ImageStore):
     def __init__(self, runtime: str | None = None) -> None:
         self._runtime = runtime
         self._options = EngineOptions()
+        self._creations = Creations(self.remove)
+        atexit.register(self._remove_what_is_left)
 
     def commit(self, container: Container, name: str, labels: Mapping[str, str]) -> str:
         repository, _, tag = name.partition(":")
@@ -49,10 +57,25 @@ class Engine(ImageStore):
             found = self._api.containers(all=True, filters={"label": wanted})
         return {container["Id"]: container["Labels"] for container in found}
 
-    def remove(self, container: str) -> None:
+    def remove(self, container: str) -> bool:
+        """Remove a container by id or name, and return whether there was one."""
         # The engine refuses when it is removing the container already.
         with translate_errors(), suppress(APIError):
-            self._api.remove_container(container, force=True, v=True)
+            try:
+                self._api.remove_container(container, force=True, v=True)
+            except NotFound:
+                return False
+        return True
+
+    def remove_abandoned(self, label: str, owner: str) -> None:
+        """Remove the owner's containers whose process has ended, and any that never started."""
+        with translate_errors():
+            found = self._api.containers(all=True, filters={"label": [label]})
+        for container in found:
+            labels = container["Labels"]
+            orphaned = labels[label] == owner and has_ended(labels.get(PROCESS_LABEL, ""))
+            if orphaned or self._never_started(container):
+                self.remove(container["Id"])
 
     @contextmanager
     def start(
@@ -81,10 +104,12 @@ class Engine(ImageStore):
         labels: Mapping[str, str],
         cancelled: threading.Event,
     ) -> Iterator[Container]:
-        with translate_errors(), _refusals():
-            host_config = self._host_config(profile, options)
-            container_id = self._create(image, profile, labels, host_config)
+        name = new_name()
         try:
+            with translate_errors(), _refusals():
+                host_config = self._host_config(profile, options)
+                request = partial(self._create, name, image, profile, labels, host_config)
+                container_id = self._creations.create(name, request)
             with translate_errors():
                 granted = self._api.inspect_container(container_id)["HostConfig"]
                 if error_text := dropped_limit(host_config, granted):
@@ -107,10 +132,10 @@ class Engine(ImageStore):
                 try:
                     yield Container(container_id, channel)
                 finally:
-                    self._discard(container_id)
-        except BaseException:
-            self._discard(container_id)
-            raise
+                    # While it is attached. After that the engine would be removing it too.
+                    self._creations.discard(name)
+        finally:
+            self._creations.discard(name)
 
     def _host_config(self, profile: Profile, options: EngineOptions) -> Any:
         limits = profile.limits
@@ -134,10 +159,11 @@ class Engine(ImageStore):
         )
 
     def _create(
-        self, image: str, profile: Profile, labels: Mapping[str, str], host_config: Any
+        self, name: str, image: str, profile: Profile, labels: Mapping[str, str], host_config: Any
     ) -> str:
         created = self._api.create_container(
             image,
+            name=name,
             entrypoint=["/bin/sh", "-c"],
             command=[files("sandbox").joinpath("supervisor.sh").read_text()],
             user=profile.user,
@@ -145,17 +171,28 @@ class Engine(ImageStore):
             hostname="localhost" if profile.network in ("none", "bridge") else None,
             stdin_open=True,
             stop_signal="SIGKILL",  # Podman would wait ten seconds on a SIGTERM before removing it
-            labels=dict(labels),
+            labels={**labels, PROCESS_LABEL: this_process()},
             healthcheck={"test": ["NONE"]},
             host_config=host_config,
             use_config_proxy=False,  # a proxy URL may hold a password
         )
         return str(created["Id"])
 
-    def _discard(self, container: str) -> None:
-        # An engine that is down has stopped the container, and removes it when it returns.
-        with suppress(EngineUnavailable):
-            self.remove(container)
+    def _remove_what_is_left(self) -> None:
+        """At exit: the containers of background threads, and of a clean-up that was cut short."""
+        if not self._creations.close(_EXIT_SECONDS):
+            return
+        with suppress(SandboxError, KeyboardInterrupt), translate_errors():
+            self._api.timeout = _EXIT_SECONDS  # an engine that hangs must not hold up the exit
+            for container in self.containers({PROCESS_LABEL: this_process()}):
+                self.remove(container)
+
+    def _never_started(self, container: Mapping[str, Any]) -> bool:
+        if container["State"] != "created":
+            return False
+        # By the engine's own clock, which may differ from ours.
+        now = datetime.fromisoformat(self.info["SystemTime"]).timestamp()
+        return bool(now - container["Created"] > NEVER_STARTED_SECONDS)
 
     def _interrupt(self, container: str) -> None:
         """Kill the running command. Should this fail, the command's own timeout still holds."""

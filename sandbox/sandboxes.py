@@ -44,6 +44,7 @@ if TYPE_CHECKING:
 
 OWNER_LABEL = "dev.proofpatch.owner"
 RUN_LABEL = "dev.proofpatch.run"
+_LOCAL = "local"
 
 # Raise this when the checkout or freeze.sh changes, so that older images are not reused.
 _IMAGE_FORMAT = 5
@@ -63,7 +64,7 @@ class Sandboxes:
     allowed_images: tuple[str, ...] = ()
     # Images are shared only within a scope, since they hold what a repository's set-up made.
     scope: str = ""
-    owner: str = "local"
+    owner: str = _LOCAL
     run: str = ""
     progress: Callable[[str], None] = lambda _: None
     # Is told the name of each image of ours that is used, unless it holds a patch's install.
@@ -79,6 +80,7 @@ class Sandboxes:
         Raises TooLarge, before anything is built, if no workspace could hold the commit.
         """
         footprint = measure_clone(checkpoint, commit, self.limits)
+        self._sweep_once()
         images = [self._service_image(service) for service in recipe.services]
         members = tuple(map(member_for, recipe.services, images))
         check_ports(members)
@@ -185,6 +187,12 @@ class Sandboxes:
             )
         self.progress("The Docker engine has no bridge network, so set-up uses the host's.")
         return "host"
+
+    def _sweep_once(self) -> None:
+        """Clean up after local commands that were killed. A server has a sweep of its own."""
+        if self.owner == _LOCAL and not self.docker.swept:
+            self.docker.engine.remove_abandoned(OWNER_LABEL, _LOCAL)
+            self.docker.swept = True
 
     def _under_setup(self, recipe: Recipe) -> Image:
         """Return the recipe's base image, with its runtimes and system packages."""

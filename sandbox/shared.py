@@ -19,6 +19,7 @@ class Docker:
 
     def __init__(self, runtime: str | None = None, containers: int = CONTAINERS_PER_WORKER) -> None:
         self.slots = Slots(containers)
+        self.swept = False
         self._runtime = runtime
         self._engine: Engine | None = None
         self._lock = threading.Lock()

@@ -22,6 +22,7 @@ from typing import IO, Protocol
 
 from sandbox.errors import Cancelled, FetchFailed, GitError, PatchDoesNotApply
 from sandbox.git import FetchLimits, git, git_fetch
+from sandbox.packing import pack_if_due
 from sandbox.pointer import Pointer
 
 REGULAR, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
@@ -128,6 +129,11 @@ class Checkpoint:
             with suppress(GitError), self._exclusive():
                 self._fetch(source, commit, None, "--unshallow")
 
+    def tidy(self, seconds: float = 10) -> None:
+        """Pack the objects if that is due. What takes longer is left for another time."""
+        seconds = min(seconds, self._limits.overall_seconds)
+        pack_if_due(self.path, replace(self._limits, overall_seconds=seconds))
+
     def is_fetched(self, commit: str) -> bool:
         """Return whether a fetch of the commit finished. `has` can be true after a partial one."""
         return bool(_OBJECT_ID.fullmatch(commit)) and (self.path / "refs/fetched" / commit).exists()
@@ -142,6 +148,8 @@ class Checkpoint:
             for loose in self.path.glob("objects/??/[0-9a-f]*"):
                 try:
                     zlib.decompress(loose.read_bytes())
+                except FileNotFoundError:  # it has just been packed
+                    continue
                 except zlib.error:
                     raise GitError(f"The object {loose.name} is cut short.") from None
 

@@ -64,13 +64,19 @@ def git(
 
 
 def git_fetch(repository: Path, *args: str, env: Mapping[str, str], limits: FetchLimits) -> None:
-    """Run `git fetch` in a process group, so that a timeout also ends git's helper processes."""
     stall_limit = {
         "GIT_HTTP_LOW_SPEED_LIMIT": str(_SLOWEST_BYTES_PER_SECOND),
         "GIT_HTTP_LOW_SPEED_TIME": str(limits.stall_seconds),
     }
+    git_in_group(repository, "fetch", *args, env={**env, **stall_limit}, limits=limits)
+
+
+def git_in_group(
+    repository: Path, *args: str, env: Mapping[str, str] | None = None, limits: FetchLimits
+) -> None:
+    """Run git in a process group, so that a timeout or a cancel also ends its helper processes."""
     run = partial(run_in_group, timeout=limits.overall_seconds, cancelled=limits.cancelled)
-    _output(run, repository, ("fetch", *args), {**env, **stall_limit})
+    _output(run, repository, args, env or {})
 
 
 def _output(run: _Run, repository: Path, args: tuple[str, ...], env: Mapping[str, str]) -> bytes:

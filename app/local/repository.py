@@ -99,6 +99,7 @@ def open_repository(directory: Path) -> LocalRepository:
     head = _copy(root, checkpoint, head)
     checkpoint.deepen(root, head)
     checkpoint.fetch_tags(root)
+    checkpoint.tidy()
     checkpoint.sources = CloneSources(checkpoint, head, root, storage)
     return LocalRepository(root, subdirectory, checkpoint, head, scope_of(root))
 

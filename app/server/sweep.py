@@ -1,6 +1,7 @@
 """Removes what nothing needs any more: orphaned containers, idle caches and old runs."""
 
 import shutil
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,7 +13,10 @@ from app.services.queue import Queue
 from app.settings import Settings
 from app.store import cluster, events, leases, runs
 from app.store.database import Database
+from sandbox.errors import Cancelled
+from sandbox.git import FetchLimits
 from sandbox.images import ENVIRONMENT_LABEL
+from sandbox.packing import pack_if_due
 from sandbox.sandboxes import OWNER_LABEL, RUN_LABEL, Docker
 
 _DAY = 86_400
@@ -20,7 +24,12 @@ CACHE_DAYS = 14
 # Longer than GitHub can redeliver, so that every duplicate is still recognised.
 EVENT_DAYS = 30
 # Temporary files, ours and git's, that a crash can leave behind.
-_SCRATCH = ("mirrors/*/scratch-*", "mirrors/*/objects/*/tmp_*", "baselines/tmp*")
+_SCRATCH = (
+    "mirrors/*/scratch-*",
+    "mirrors/*/objects/*/tmp_*",
+    "mirrors/*/objects/pack/.tmp-*",
+    "baselines/tmp*",
+)
 _SCRATCH_SECONDS = 7200
 # Runs are deleted in small batches, since on SQLite a webhook waits for each transaction.
 _RUNS_AT_ONCE = 20
@@ -63,6 +72,13 @@ class Sweeper:
         for image in self.docker.engine.images(f"{ENVIRONMENT_LABEL}={self.deployment()}"):
             if image.tagged_at < idle_since:
                 self.docker.engine.remove_image(image.id)
+
+    def pack_mirrors(self, stopping: threading.Event) -> None:
+        """Pack what runs have written, and what a fetch had no time to."""
+        mirrors = self.settings.data_dir / "cache" / "mirrors"
+        with suppress(Cancelled):
+            for path in [*mirrors.glob("*.git"), *mirrors.glob("*.git/modules/*.git")]:
+                pack_if_due(path, FetchLimits(cancelled=stopping))
 
 
 def _remove_older(directory: Path, patterns: tuple[str, ...], moment: float) -> None:

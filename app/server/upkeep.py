@@ -57,6 +57,7 @@ class Upkeep:
             (partial(catch_up, self._database, self._registration), ROUND_SECONDS),
             (self.sweep_if_due, interval),
             (self._sweeper.sweep_storage, 3600),
+            (partial(self._sweeper.pack_mirrors, self._stopping), 3600),
         ]
         for task, seconds in tasks:
             thread = threading.Thread(target=self._repeat, args=(task, seconds), daemon=True)

@@ -71,6 +71,7 @@ class Mirrors:
                     raise GitError(f"Commit {commit[:12]} is no longer on GitHub.") from error
                 raise
         checkpoint.fetch_tags(info.clone_url, token)
+        checkpoint.tidy()
 
 
 def _is_sound(path: Path) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from agent.journal import JSON, Entry
+from agent.journal import JSON, SAVES, Entry
 from agent.policy import Budget
 
 WRAP_UP_AT = 0.8
@@ -41,7 +41,7 @@ class Spending:
 
     def after(self, kind: str, data: JSON) -> "Spending":
         """The total once one more journal entry is counted."""
-        if kind in ("result", "snapshot"):
+        if kind in ("result", *SAVES):
             return replace(self, seconds=self.seconds + data["seconds"])
         if kind not in ("reply", "review", "failure"):
             return self

@@ -33,8 +33,11 @@ result    call_id, tool, status, output, seconds, read, wrote, replay
 notice    topic, text               A warning to the model: "budget", "loop" or "broken_base".
 snapshot  patch, changed, seconds   The files now: a binary patch against the base commit, as zlib
                                     in base64, or null if they are as in the last snapshot.
-                                    `changed` lists the paths that differ from that one. Bulky, and
-                                    of no use to a page.
+                                    `changed` lists the paths that differ from the last snapshot or
+                                    increment. Bulky, and of no use to a page.
+increment patch, changed, seconds   The same, but against the files of the last snapshot or
+                                    increment. A worker that skips this kind runs the calls since
+                                    the last snapshot again, so work ends with a snapshot.
 masked    before                    Long tool output is no longer sent for the first `before` steps.
 dropped   before                    Nor are those steps themselves: the context had overflowed.
 stop      type, call_id, ...        `run` returned. `type` is planned (with plan), finished
@@ -53,6 +56,9 @@ from datetime import datetime
 from typing import Any, Protocol
 
 JSON = dict[str, Any]
+
+# The kinds of entry that save the files.
+SAVES = ("snapshot", "increment")
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 

@@ -12,12 +12,15 @@ from agent.images import Image
 from agent.journal import JSON, Entry
 from agent.stops import Phase
 
+Patches = tuple[str, ...]
+
 
 @dataclass
 class Files:
-    """How to rebuild the workspace: apply the patch to the base, then run the calls again."""
+    """How to rebuild the workspace: apply the patches to the base, then run the calls again."""
 
-    patch: str | None = None  # None: the checkout's start tree
+    # A snapshot's, then those of the increments since. With none, the checkout's start tree.
+    patches: Patches = ()
     unsaved: list[Call] = field(default_factory=list)
 
 
@@ -38,7 +41,7 @@ class AgentState:
     started: set[str] = field(default_factory=set)
 
     files: Files = field(default_factory=Files)
-    patch_before_planning: str | None = None
+    patches_before_planning: Patches = ()
 
     @classmethod
     def of(cls, entries: Iterable[Entry], reminder: str) -> Self:
@@ -48,9 +51,9 @@ class AgentState:
         return state
 
     @property
-    def proposed_patch(self) -> str | None:
+    def proposed_patches(self) -> Patches:
         """The last saved change, leaving out what was changed while planning."""
-        return self.patch_before_planning if self.phase == "plan" else self.files.patch
+        return self.patches_before_planning if self.phase == "plan" else self.files.patches
 
     def apply(self, kind: str, data: JSON) -> None:
         match kind:
@@ -75,7 +78,10 @@ class AgentState:
                 self.heard.add(data["topic"])
                 self.conversation.say(data["text"])
             case "snapshot":
-                self.files = Files(data["patch"] or self.files.patch)
+                self.files = Files((data["patch"],) if data["patch"] else self.files.patches[:1])
+            case "increment":
+                added = (data["patch"],) if data["patch"] else ()
+                self.files = Files(self.files.patches + added)
             case "masked":
                 self.conversation.mask(data["before"])
             case "dropped":
@@ -85,9 +91,9 @@ class AgentState:
 
     def _told(self, data: JSON) -> None:
         if self.phase == "plan" and data["phase"] != "plan" and not data.get("keeps"):
-            self.files = Files(self.patch_before_planning)
+            self.files = Files(self.patches_before_planning)
         elif self.phase != "plan" and data["phase"] == "plan":
-            self.patch_before_planning = self.files.patch
+            self.patches_before_planning = self.files.patches
         self.phase = data["phase"]
         self.told.add(data["key"])
         self.conversation.say(data["text"], [Image(**each) for each in data.get("images", ())])

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from agent.fixer import FIXER
-from agent.journal import JSON, Entry
+from agent.journal import JSON, SAVES, Entry
 from agent.shell_words import simple_commands
 
 _READERS = {"cat", "head", "tail", "sed", "nl", "grep", "rg", "awk"}
@@ -51,7 +51,7 @@ def edits_by_path(entries: Iterable[Entry]) -> dict[str, list[Edit]]:
                 commands += [] if exact else [edit]
             if data["status"] == "ok":
                 read |= dict.fromkeys([*data["read"], *_shown_by(arguments[id])])
-        elif entry.kind == "snapshot" and not planning:
+        elif entry.kind in SAVES and not planning:
             for path in data["changed"]:
                 name = posixpath.basename(path)
                 naming = [edit for edit in commands if name in str(arguments[edit.call_id])]

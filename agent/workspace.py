@@ -11,7 +11,7 @@ from contextlib import ExitStack, suppress
 from agent.calls import Call
 from agent.journal import JSON
 from agent.repository import Repository
-from agent.state import AgentState, Files
+from agent.state import AgentState, Files, Patches
 from agent.tools.base import Context, Observation, SandboxTool, ToolError
 from agent.waiting import in_background
 from sandbox.errors import Cancelled, ContainerLost, EngineUnavailable, SandboxError
@@ -45,13 +45,13 @@ class ResumableWorkspace:
         self._container = ExitStack()
         self._opening: Future[Workspace] | None = None
         self._untouched: Files | None = None  # what the container holds, until a call changes it
-        self._trees: dict[str | None, str] = {}
+        self._trees: dict[Patches, str] = {}
         self._next_snapshot = time.monotonic() + SECONDS_BETWEEN_SNAPSHOTS
 
     def start(self) -> Future[Workspace]:
         """Start the container without waiting for it."""
         if self._opening is None:
-            files = Files(self._state.files.patch, list(self._state.files.unsaved))
+            files = Files(self._state.files.patches, list(self._state.files.unsaved))
             self._untouched = None if files.unsaved else files
             self._opening = in_background(lambda: self._rebuild(files))
         return self._opening
@@ -82,23 +82,41 @@ class ResumableWorkspace:
         return observation
 
     def save_if_due(self) -> None:
-        if time.monotonic() >= self._next_snapshot:
-            self.save_if_possible()
+        """Save between two calls, where it is enough to store what changed since the last time."""
+        if time.monotonic() >= self._next_snapshot and self._state.files.unsaved:
+            with suppress(CannotSave):  # the calls stay in the journal, to be replayed
+                self._save(whole=False)
 
     def save_if_possible(self) -> None:
-        with suppress(CannotSave):  # the calls stay in the journal, to be replayed
+        with suppress(CannotSave):
             self.save()
 
     def save(self) -> None:
-        if not self._state.files.unsaved:
-            return
-        workspace = self._workspace()
+        """Save the whole change, since a worker that knows no increments may be the next to ask."""
+        files = self._state.files
+        if files.unsaved or len(files.patches) > 1:
+            self._save(whole=True)
+
+    def proposed_tree(self) -> str:
+        """The last saved tree, with the secret files put back."""
+        if not self._state.proposed_patches:
+            return self.repository.start_tree
+        return self.repository.with_secrets(self._tree(self._state.proposed_patches))
+
+    def _save(self, *, whole: bool) -> None:
+        saved = self._state.files.patches
+        workspace = self._workspace() if self._state.files.unsaved else None
         started = time.monotonic()
         try:
-            tree = workspace.snapshot()
-            before = self._tree(self._state.files.patch)
+            before = self._tree(saved)
+            tree = workspace.snapshot() if workspace else before
             changes = self._checkout.checkpoint.changes(before, tree) if tree != before else []
-            patch = self._pack(tree) if changes else None
+            if tree == self._tree(saved[:1]):
+                kind, patch = "snapshot", None
+            elif whole or not saved:
+                kind, patch = "snapshot", self._pack((), self.repository.visible_base, tree)
+            else:
+                kind, patch = "increment", self._pack(saved, before, tree) if changes else None
         except (EngineUnavailable, Cancelled):
             raise
         except SandboxError as error:
@@ -110,30 +128,26 @@ class ResumableWorkspace:
             interval = max(SECONDS_BETWEEN_SNAPSHOTS, seconds / SNAPSHOTS_SHARE_OF_TIME)
             self._next_snapshot = time.monotonic() + interval
         changed = [change.path for change in changes[:MAX_LISTED_PATHS]]
-        self._record("snapshot", {"patch": patch, "changed": changed, "seconds": seconds})
+        self._record(kind, {"patch": patch, "changed": changed, "seconds": seconds})
 
-    def proposed_tree(self) -> str:
-        """The last saved tree, with the secret files put back."""
-        if self._state.proposed_patch is None:
-            return self.repository.start_tree
-        return self.repository.with_secrets(self._tree(self._state.proposed_patch))
-
-    def _pack(self, tree: str) -> str:
-        base = self.repository.visible_base
-        diff = self._checkout.checkpoint.diff(base, tree, renames=False)
+    def _pack(self, earlier: Patches, before: str, tree: str) -> str:
+        diff = self._checkout.checkpoint.diff(before, tree, renames=False)
         patch = base64.b64encode(zlib.compress(diff)).decode()
-        self._trees[patch] = tree
+        self._trees[(*earlier, patch)] = tree
         return patch
 
-    def _tree(self, patch: str | None) -> str:
-        if patch not in self._trees:
-            if patch is None:
-                tree = self.repository.without_secrets(self.repository.start_tree)
+    def _tree(self, patches: Patches) -> str:
+        if patches not in self._trees:
+            repository = self.repository
+            if patches:
+                tree = repository.visible_base
             else:
+                tree = repository.without_secrets(repository.start_tree)
+            for patch in patches:
                 diff = zlib.decompress(base64.b64decode(patch))
-                tree = self._checkout.checkpoint.apply(self.repository.visible_base, diff)
-            self._trees[patch] = tree
-        return self._trees[patch]
+                tree = self._checkout.checkpoint.apply(tree, diff)
+            self._trees[patches] = tree
+        return self._trees[patches]
 
     def _workspace(self) -> Workspace:
         try:
@@ -143,7 +157,7 @@ class ResumableWorkspace:
             raise
 
     def _rebuild(self, files: Files) -> Workspace:
-        commit, tree = self.repository.visible_commit, self._tree(files.patch)
+        commit, tree = self.repository.visible_commit, self._tree(files.patches)
         while True:
             workspace = self._container.enter_context(self._checkout.open_workspace(commit, tree))
             fatal = self._replay(files.unsaved, workspace)

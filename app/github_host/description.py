@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from agent.journal import SAVES
 from agent.repository import Repository
 from app.github_host.pull_template import template_section, with_section
 from app.github_host.status import page_of
@@ -61,9 +62,7 @@ class Description:
         with self.database.read() as connection:
             spent = runs.spent_on(connection, place.repository_id, place.issue)
             by_testers = runs.spent_by_testers(connection, place.repository_id, place.issue)
-            entries = read_entries(
-                connection, explained.id, without=("reply", "result", "snapshot")
-            )
+            entries = read_entries(connection, explained.id, without=("reply", "result", *SAVES))
         return fit(
             "comments/pull.md.j2",
             50_000,

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from agent.budget import Spending
+from agent.journal import SAVES
 from app.runs.run import Cost, Run
 from app.store import strangers
 from app.store.run_json import dump_run, load_run
@@ -16,7 +17,7 @@ from app.store.tables import journal, proposals, runs
 RunState = Literal["new", "queued", "running", "waiting", "finished"]
 
 # These kinds of entry hold most of a journal's bytes, and none of them records a cost.
-_BULKY_KINDS = ("system", "told", "result", "snapshot")
+_BULKY_KINDS = ("system", "told", "result", *SAVES)
 
 
 @dataclass(frozen=True)

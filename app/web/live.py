@@ -6,6 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from agent.journal import SAVES
 from app.links import Scope
 from app.store.overview import find_run
 from app.store.records import read_entries
@@ -16,7 +17,7 @@ from app.web.trace_view import Trace
 Event = dict[str, str]
 
 END: Event = {"event": "end", "data": "end"}
-UNSHOWN_KINDS = ("system", "snapshot")
+UNSHOWN_KINDS = ("system", *SAVES)
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,16 @@
 """Crashes, lost containers and outages."""
 
 import json
+import math
 from contextlib import contextmanager
 
 import pytest
 
 from agent import workspace
 from agent.chat import Models
-from agent.journal import Entry
+from agent.journal import SAVES, Entry
 from agent.scripted import call
+from agent.state import AgentState
 from agent.tools.base import OutsideTool
 from sandbox.checkpoint import Checkpoint
 from sandbox.errors import ContainerLost, EngineUnavailable
@@ -90,6 +92,46 @@ def test_calls_before_a_snapshot_are_not_run_again(run, monkeypatch):
     run.journal = MemoryJournal(entries[:6])
     again = run.start([shell(""), shell("touch more"), finish()]).run()
     assert run.changes(again.tree) == {**run.changes(stop.tree), "more": b""}
+
+
+STEPS = [
+    shell("seq 20000 | sha256sum >seed; seq 20000 >big; printf '\\0a' >data"),
+    shell("sed -i s/^77$/x/ big; printf '\\0b' >>data; chmod +x calc.py; rm README.md"),
+    shell("true"),
+    shell("rm seed; mkdir seed; echo in >seed/file; ln -sf big data; echo end >>big"),
+    finish(),
+]
+
+
+def test_only_what_changed_is_stored_and_any_worker_restores_it(run, monkeypatch, tmp_path):
+    monkeypatch.setattr(workspace, "SECONDS_BETWEEN_SNAPSHOTS", 0)
+    monkeypatch.setattr(workspace, "SNAPSHOTS_SHARE_OF_TIME", math.inf)
+    expected = run.start(STEPS).run()
+    entries = [stored(entry) for entry in run.journal.entries()]
+    first, *between, last = (entry for entry in entries if entry.kind in SAVES)
+    assert [each.kind for each in (first, *between, last)] == [
+        "snapshot", "increment", "increment", "increment", "snapshot",
+    ]  # fmt: skip
+    assert sum(len(each.data["patch"] or "") for each in between) < len(first.data["patch"]) / 20
+    assert between[0].data["changed"] == ["README.md", "big", "calc.py", "data"]
+
+    # An older worker skips the increments, whether it takes over at work or after the end.
+    after_increments, older = entries[: entries.index(between[-1]) + 1], {"increment"}
+    for number, (kept, unknown) in enumerate(
+        [(after_increments, ()), (after_increments, older), (entries, older)]
+    ):
+        run.journal = MemoryJournal([entry for entry in kept if entry.kind not in unknown])
+        move_to_another_machine(run, tmp_path / str(number))
+        assert run.start(STEPS).run() == expected
+
+
+def test_a_snapshot_of_no_change_means_the_last_snapshot_whatever_increments_came_since():
+    saves = [("snapshot", "a"), ("increment", "b"), ("increment", None), ("snapshot", None)]
+    state, seen = AgentState.of([], ""), []
+    for kind, patch in saves:
+        state.apply(kind, {"patch": patch})
+        seen.append(state.files.patches)
+    assert seen == [("a",), ("a", "b"), ("a", "b"), ("a",)]
 
 
 def fail_on(run, word, error, *, after=0):

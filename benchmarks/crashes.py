@@ -1,14 +1,16 @@
 """Kill the server with SIGKILL at every step boundary and at random moments, and count the cost.
 
-Usage: python -m benchmarks.crashes [--random N] [--seed N] [sqlite] [postgres]
+Usage: python -m benchmarks.crashes [--boundaries N] [--random N] [--seed N] [sqlite] [postgres]
 
-Real servers fix a two-file shell project in real containers, three runs at a time, against the
-GitHub stand-in and a scripted model. Each server is forked from a process that has only done its
-imports. On Postgres there are a web process and two workers, each with its own disk; they share
-this machine's Docker engine. The exit status is 1 unless every count that should be zero is.
+Real servers fix a two-file shell project whose tests need Redis, in real containers, three runs at
+a time, against the GitHub stand-in and a scripted fixer and tester. Each server is forked from a
+process that has only done its imports. On Postgres there are a web process and two workers, each
+with its own disk; they share this machine's Docker engine. The exit status is 1 unless every count
+that should be zero is.
 """
 
 import argparse
+import random
 import sys
 import tempfile
 import time
@@ -19,11 +21,12 @@ from tests.support.crashes import Crashes
 from tests.support.deployment import deployed
 from tests.support.launcher import Launcher
 from tests.support.postgres import running_postgres
+from tests.support.tested_project import SERVED, build_service
 
 DATABASES = ("sqlite", "postgres")
 
 
-def measure(launcher: Launcher, database: str, moments: int, seed: int) -> bool:
+def measure(launcher: Launcher, database: str, most: int | None, moments: int, seed: int) -> bool:
     began = time.monotonic()
     with ExitStack() as stack:
         directory = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -38,9 +41,10 @@ def measure(launcher: Launcher, database: str, moments: int, seed: int) -> bool:
         else:
             workers = [deployment.server(runs_per_worker=3, **common).start()]
 
-        crashes = Crashes(deployment, workers)
+        crashes = Crashes(deployment, workers, SERVED)
         boundaries = crashes.survey()
-        crashes.at_boundaries(boundaries)
+        count = len(boundaries) if most is None else min(most, len(boundaries))
+        crashes.at_boundaries(random.Random(seed).sample(boundaries, count))
         spared = sorted(crashes.spared)
         crashes.at_random(moments, seed)
         tally = crashes.tally()
@@ -48,7 +52,7 @@ def measure(launcher: Launcher, database: str, moments: int, seed: int) -> bool:
     print(f"{database}, {len(workers)} worker(s), {time.monotonic() - began:.0f} s")
     print(f"  boundaries: {'; '.join(boundaries)}")
     for name, value in {
-        "boundaries killed at": f"{len(boundaries) - len(spared)} of {len(boundaries)}",
+        "boundaries killed at": f"{count - len(spared)} of {len(boundaries)}",
         "boundaries missed": ", ".join(spared) or "none",
         f"random moments (seed {seed})": moments,
         "kills": tally.kills,
@@ -58,7 +62,9 @@ def measure(launcher: Launcher, database: str, moments: int, seed: int) -> bool:
         "lost runs": tally.lost_runs,
         "duplicate comments, branches, PRs, checks": dict(tally.duplicates) or 0,
         "other model calls paid for again": tally.paid_again,
-        "leftover containers": tally.leftover_containers,
+        "service containers up at a kill": tally.services_at_kills,
+        "leftover containers, services included": tally.leftover_containers,
+        "leftover service containers": tally.leftover_services,
     }.items():
         print(f"  {name:<44}{value}", flush=True)
     return tally.clean and not spared
@@ -67,14 +73,16 @@ def measure(launcher: Launcher, database: str, moments: int, seed: int) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("databases", nargs="*", metavar="sqlite|postgres")
+    parser.add_argument("--boundaries", type=int, metavar="N", help="a seeded sample, not all")
     parser.add_argument("--random", type=int, default=100, metavar="N")
     parser.add_argument("--seed", type=int, default=1, metavar="N")
     options = parser.parse_args()
     if unknown := set(options.databases) - set(DATABASES):
         parser.error(f"Unknown database: {unknown.pop()}")
     with Launcher() as launcher:
+        build_service()
         results = [
-            measure(launcher, database, options.random, options.seed)
+            measure(launcher, database, options.boundaries, options.random, options.seed)
             for database in options.databases or DATABASES
         ]
     return 0 if all(results) else 1

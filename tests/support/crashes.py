@@ -15,23 +15,16 @@ from app.services.outages import MAX_CRASHES
 from tests.support.deployment import (
     EXPECTED,
     FIXED,
-    PROJECT,
     TURNS,
     branches_for,
     case_of,
     has_ended,
     made_for,
 )
-from tests.support.model import shell, submit_tests
+from tests.support.tested_project import TESTED, TESTER_TURNS, count_services, is_confirmed
 
 _WRITE = re.compile(r"/repos/[^/]+/[^/]+(/.*)")
-# Its command also runs whatever the tester adds.
-_PROJECT = PROJECT | {"test.sh": "set -e\n" + PROJECT["test.sh"] + "cat tests/* | sh -e\n"}
-_TESTER_TURNS = [
-    shell("mkdir tests; echo 'sh greet.sh me | grep Hello' >tests/hello.sh"),
-    submit_tests("tests/hello.sh"),
-]
-_TURNS = {"fixer": TURNS, "tester": _TESTER_TURNS}
+_TURNS = {"fixer": TURNS, "tester": TESTER_TURNS}
 _IN_FLIGHT = 3
 _LONGEST_GAP = 1.5
 
@@ -45,7 +38,9 @@ class Tally:
     duplicates: Counter  # comments, branches, commits, pull requests and check runs
     repeated_in_flight: int  # model calls whose answer had not been recorded
     paid_again: int  # any other repeated model call
-    leftover_containers: int
+    leftover_containers: int  # services included
+    leftover_services: int
+    services_at_kills: int  # service containers that existed just after a kill, summed
 
     @property
     def clean(self):
@@ -68,14 +63,14 @@ class Crashes:
     journal entry. The first three are exact: the answer is held back until the server is dead.
     """
 
-    def __init__(self, deployment, workers):
+    def __init__(self, deployment, workers, project=TESTED):
         self._deployment, self._workers = deployment, workers
-        repositories = (deployment.repository(_PROJECT) for _ in range(3))
+        repositories = (deployment.repository(project) for _ in range(3))
         self._repositories = {each.id: each for each in repositories}
         self._cases, self._kills, self._paid_again = [], 0, 0
         self._interrupted, self._calls = Counter(), Counter()
         self._lock = threading.Lock()
-        self._journals = {}
+        self._journals, self._services_at_kills = {}, 0
         self._met, self.spared = {}, set()
         deployment.model.script = partial(self._model, "fixer")
         deployment.model.tester = partial(self._model, "tester")
@@ -127,7 +122,7 @@ class Crashes:
                 Counter(EXPECTED) - made
                 or deployment.run(repository, issue).outcome != "fixed"
                 or repository.read(branches_for(repository, issue)[0], "greet.sh") != FIXED
-                or "Second opinion: confirmed." not in repository.bot_comments(issue)[-1].text
+                or not is_confirmed(repository, issue)
             )
             for role, turns in _TURNS.items():
                 extra = max(self._calls[repository_id, issue, role] - len(turns), 0)
@@ -138,7 +133,9 @@ class Crashes:
         while deployment.containers() and time.monotonic() < deadline:
             time.sleep(0.5)
         counts = (self._kills, len(self._cases), self._interrupted.total(), lost, duplicates)
-        return Tally(*counts, repeated, paid_again, len(deployment.containers()))
+        left = deployment.containers()
+        services = (count_services(left), self._services_at_kills)
+        return Tally(*counts, repeated, paid_again, len(left), *services)
 
     def _ask(self, repository):
         self._cases.append((repository.id, self._deployment.ask(repository)))
@@ -239,6 +236,7 @@ class Crashes:
     def _kill(self, victims):
         for victim in victims:
             victim.signal(signal.SIGKILL)
+        self._services_at_kills += count_services(self._deployment.containers())
         for victim in victims:
             victim.wait()
         self._interrupted.update(self._held_by(victims))
@@ -255,8 +253,6 @@ def _entry_names(entries):
         if kind == "run.stage":
             names.append(f"journal: stage {json.loads(data)['stage']}")
         else:  # progress notes are only for people, and snapshots come by the clock
-            numbered = f"journal: {kind} {seen[kind]}"
-            names.append(
-                {"run.progress": None, "snapshot": "journal: snapshot"}.get(kind, numbered)
-            )
+            unnumbered = {"run.progress": None, "increment": None, "snapshot": "journal: snapshot"}
+            names.append(unnumbered.get(kind, f"journal: {kind} {seen[kind]}"))
     return names

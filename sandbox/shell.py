@@ -36,7 +36,7 @@ _DEFAULT_ENV = {
 }
 
 # Without Node's headers at hand, node-gyp would download them.
-_RUNTIME_ENV = f"""node=$(command -v node); node=${{node%/bin/node}}
+_RUNTIME_ENV = f"""locate node; node=${{located%/bin/node}}
 [ ! -f "$node/include/node/node.h" ] || export npm_config_nodedir="$node"
 [ ! -f {RUNTIMES}/env ] || . {RUNTIMES}/env"""
 
@@ -95,7 +95,7 @@ class Shell:
         script = (
             f"untrusted; cd {directory} || exit\n"
             # Looked up first: the project's own programs may shadow any name.
-            'set -- "$(command -v timeout)"\n'
+            'locate timeout; set -- "$located"\n'
             f"{_RUNTIME_ENV}\n"
             f"export {exports}\n"
             f'export PATH={shlex.quote(":".join(search))}:"$PATH"\n'

@@ -47,5 +47,15 @@ untrusted() {
   exec 2>&1
 }
 
+# Sets `located` to a program's path, or to nothing. `$(command -v)` would cost a process each time.
+locate() {
+  unsearched=$PATH:
+  while [ -n "$unsearched" ]; do
+    located=${unsearched%%:*}/$1 unsearched=${unsearched#*:}
+    [ -f "$located" ] && [ -x "$located" ] && return
+  done
+  located=
+}
+
 echo ready
 while IFS= read -r line; do eval "$line"; done

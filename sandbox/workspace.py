@@ -81,16 +81,15 @@ class Workspace(Shell):
         self._content = send_clone(self, self._checkpoint, self._commit, tree)
         # A generated file must not bring back a package that the tree has removed.
         skipped = shlex.join(f"--exclude={path}" for path in self._removed_directories())
-        self.script(f"set -- {skipped}\n{_RESTORE_SETUP_OUTPUT}")
-        results = (self.run(step, timeout=_PREPARE_SECONDS) for step in self.recipe.prepare)
-        self.failed_preparation = next((result for result in results if result.exit_code), None)
-        generated = _paths(self.script(_REMEMBER_FILES, limit=10 * MB))
-        # Edits that `prepare` made to tracked files must not count as part of the change.
-        refresh = f"&& {_OUR_GIT} add --update" if self.recipe.prepare else ""
-        self.script(
-            f"cd {WORKSPACE} && tee -a .git/info/exclude >{STATE}/git/info/exclude {refresh}",
-            stdin=os.fsencode("".join(map(_ignore_rule, generated))),
-        )
+        restore = f"set -- {skipped}\n{_RESTORE_SETUP_OUTPUT}"
+        if self.recipe.prepare:
+            self.script(restore)
+            results = (self.run(step, timeout=_PREPARE_SECONDS) for step in self.recipe.prepare)
+            self.failed_preparation = next((each for each in results if each.exit_code), None)
+            # Edits that `prepare` made to tracked files must not count as part of the change.
+            self._ignore(self.script(_REMEMBER_FILES, limit=10 * MB), f"{_OUR_GIT} add --update")
+        elif generated := self.script(f"{restore}\n{_REMEMBER_FILES}", limit=10 * MB):
+            self._ignore(generated)
 
     def snapshot(self) -> str:
         """Store the current files as a tree in the checkpoint, and return its id."""
@@ -113,6 +112,12 @@ class Workspace(Shell):
         archive = self.script(_SEND_FILES, stdin=listing, limit=MAX_SNAPSHOT_BYTES)
         files = self._as_pointers(read_archive(archive, paths))
         return commit_as_git_would(self._checkpoint, self._tree, files)
+
+    def _ignore(self, listing: bytes, afterwards: str = ":") -> None:
+        self.script(
+            f"cd {WORKSPACE} && tee -a .git/info/exclude >{STATE}/git/info/exclude && {afterwards}",
+            stdin=os.fsencode("".join(map(_ignore_rule, _paths(listing)))),
+        )
 
     def _outside_submodules(self, paths: list[str], tracked: Mapping[str, Entry]) -> list[str]:
         """A submodule can be removed, but what is done inside one is no part of a change."""

@@ -16,9 +16,10 @@ from verifier.checks.calibration import Baseline
 from verifier.checks.executor import CheckExecutor
 from verifier.checks.four_trees.loose_ends import LooseEnds, loose_ends
 from verifier.checks.four_trees.untested import NOT_MARKED, Untested, needs_runs
-from verifier.checks.observe import Observer, Stopwatch
+from verifier.checks.observe import Observer
 from verifier.checks.remedies import Remedy
 from verifier.checks.sight import Sight, unparsed
+from verifier.checks.stopwatch import Stopwatch
 from verifier.checks.watch import Patience
 from verifier.evidence.document import Evidence, Fact
 from verifier.languages.file_kinds import is_docs

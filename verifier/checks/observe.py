@@ -1,14 +1,13 @@
 """Runs the checks that a patch's risk calls for, and returns what was seen."""
 
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from verifier.checks.baseline import Base
 from verifier.checks.executor import CheckExecutor
 from verifier.checks.four_trees import trees
 from verifier.checks.four_trees.observe import observe_tests
+from verifier.checks.stopwatch import Stopwatch
 from verifier.evidence.document import CHECKS, CheckName, Level
 from verifier.patch.diff import Diff
 from verifier.projects.project import Project
@@ -21,19 +20,6 @@ from verifier.verdict.observations import (
     Skipped,
     SkipReason,
 )
-
-
-class Stopwatch:
-    def __init__(self) -> None:
-        self.seconds: dict[str, float] = {}
-
-    @contextmanager
-    def timing(self, phase: str) -> Iterator[None]:
-        started = time.monotonic()
-        try:
-            yield
-        finally:
-            self.seconds[phase] = round(self.seconds.get(phase, 0) + time.monotonic() - started, 2)
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from sandbox.errors import Cancelled, raise_if
 from verifier.checks.abandoning import abandonable
 from verifier.checks.executor import CheckExecutor
 from verifier.checks.four_trees.loose_ends import LooseEnds
-from verifier.checks.observe import Stopwatch
 from verifier.checks.probes import RunOptions
 from verifier.checks.reruns import AT_ONCE, only, time_limit
+from verifier.checks.stopwatch import Stopwatch
 from verifier.evidence.document import Evidence, Hunk, Lines
 from verifier.languages.changes import is_code_hunk
 from verifier.patch.diff import Diff, DiffHunk, FileDiff

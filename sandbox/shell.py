@@ -114,7 +114,9 @@ class Shell:
             on_stderr=watch.on_data if watch else None,
         )
         seconds = time.monotonic() - started
-        cause = self._cause(reply, seconds >= timeout) if reply.status else None
+        # A command may pass the limit on its output, and end well before it can be stopped.
+        failed = reply.status or reply.stdout.total > MAX_OUTPUT_BYTES
+        cause = self._cause(reply, seconds >= timeout) if failed else None
         return Result(reply.status, reply.stdout.text, seconds, cause)
 
     def read(self, path: str, limit: int = 10 * MB) -> bytes | None:

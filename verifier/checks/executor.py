@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from sandbox.checkpoint import Checkpoint
 from sandbox.clone import tar_of
 from sandbox.errors import ContainerLost, TooLarge
-from sandbox.limits import MB
+from sandbox.limits import MAX_OUTPUT_BYTES, MB
 from sandbox.recipe import WORKSPACE, Environment
 from sandbox.sandboxes import Sandboxes
 from sandbox.shell import Watch
@@ -30,7 +30,7 @@ _LIMITS = {
     "memory": "ran out of memory",
     "processes": "started too many processes",
     "disk": "filled the disk",
-    "output": "printed without end",
+    "output": f"printed more than {MAX_OUTPUT_BYTES // MB} MB",
     "stopped": "was stopped",
 }
 
@@ -103,7 +103,7 @@ class CheckExecutor:
         if options.watch:
             options.watch.planted_titles = frozenset(titles.values())
             watch = Watch(f"{directory}/events", options.watch.on_data)
-        result = workspace.run(script, timeout=timeout, max_output=16 * MB, watch=watch)
+        result = workspace.run(script, timeout=timeout, max_output=MAX_OUTPUT_BYTES, watch=watch)
         try:
             events = workspace.read(f"{directory}/events", MAX_REPORT_BYTES) or b""
             run = read_events(events, titles)

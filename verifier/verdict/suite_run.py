@@ -179,5 +179,5 @@ def numbered(outcomes: Iterable[ReportedTest]) -> dict[str, ReportedTest]:
         name = test.id if count == 1 else f"{test.id} [{count}]"
         while name in tests:
             name += "'"
-        tests[name] = replace(test, id=name)
+        tests[name] = test if name == test.id else replace(test, id=name)
     return tests

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from verifier.checks.reports.events import read_events
-from verifier.checks.reports.junit import read_junit
+from verifier.checks.reports.junit import read_junit, read_printed_junit
 from verifier.checks.reports.tap import read_tap
 from verifier.verdict.comparison import counterparts
 from verifier.verdict.log_text import last_words
@@ -166,3 +166,13 @@ def test_events_keep_the_worst_report_and_leave_out_the_planted_test():
     )
     assert statuses(run) == {"t::a?": "error", "t::hangs": "error"}
     assert (run.planted, run.finished) == ("failed", False)
+
+
+def test_long_printed_reports_are_read_whole():
+    names = [f"{number} {'x' * 100}" for number in range(12_000)]
+    cases = "".join(f'<testcase name="{name}"/>\n' for name in names)
+    junit = read_printed_junit(f"Running\n<testsuite>{cases}</testsuite>\nDone\n")
+    tap = read_tap("".join(f"ok 1 - {name}\n" for name in names) + "1..12000")
+    for run in (junit, tap):
+        assert (list(run.tests), run.finished) == (names, True)
+    assert read_printed_junit("</testsuite> <testsuite " + cases) is None

@@ -8,7 +8,7 @@ from sandbox.errors import TooLarge
 from sandbox.limits import MB
 from sandbox.recipe import WORKSPACE
 from sandbox.workspace import Workspace
-from verifier.checks.reports.junit import read_junit
+from verifier.checks.reports.junit import read_junit, read_printed_junit
 from verifier.checks.reports.tap import read_tap
 from verifier.projects.project import Project
 from verifier.verdict.suite_run import SuiteRun
@@ -40,11 +40,10 @@ def read_report_files(
         if len(documents) == MAX_REPORT_FILES:
             raise TooLarge("Too many reports.")
         documents.append(workspace.read(name, room) or b"")
-    printed = re.search(r"(?s)<testsuites?\b.*</testsuites?>", output[-MB:])
     return (
         read_junit(documents)
         or read_tap(b"\n".join(documents).decode(errors="replace"))
         or read_tap(output)
-        or read_junit([printed[0].encode(errors="replace")] if printed else [])
+        or read_printed_junit(output)
         or SuiteRun()
     )

@@ -1,5 +1,6 @@
 """Reads JUnit XML, in the dialects that common runners write."""
 
+import io
 import re
 from collections.abc import Iterable, Iterator
 from xml.etree import ElementTree
@@ -16,32 +17,50 @@ def read_junit(documents: Iterable[bytes]) -> SuiteRun | None:
     reports = [document for document in documents if b"<testsuite" in document[:4000]]
     if not reports:
         return None
-    roots = [_parse(report) for report in reports]
-    outcomes = (outcome for root in roots if root is not None for outcome in _outcomes(root))
-    finished = all(root is not None for root in roots)
-    return SuiteRun(runner="JUnit XML", tests=numbered(outcomes), finished=finished)
+    read = [_parse(report) for report in reports]
+    outcomes = (outcome for each in read for outcome in each or ())
+    return SuiteRun(runner="JUnit XML", tests=numbered(outcomes), finished=None not in read)
 
 
-def _parse(document: bytes) -> ElementTree.Element | None:
+def read_printed_junit(output: str) -> SuiteRun | None:
+    """A report amid a command's other output."""
+    opening = re.search(r"<testsuites?\b", output)
+    closing = max(output.rfind("</testsuite>"), output.rfind("</testsuites>"))
+    if not opening or closing < opening.start():
+        return None
+    end = output.index(">", closing) + 1
+    return read_junit([output[opening.start() : end].encode(errors="replace")])
+
+
+def _parse(document: bytes) -> list[ReportedTest] | None:
     if b"<!ENTITY" in document:  # no report needs one, and they can expand without bound
         return None
     try:
-        return ElementTree.fromstring(document)
+        return list(_outcomes(document))
     except (ElementTree.ParseError, ValueError, LookupError):
         return None
 
 
-def _outcomes(root: ElementTree.Element) -> Iterator[ReportedTest]:
-    for suite in root.iter():
-        for case in suite.findall("testcase"):
-            group = case.get("classname") or suite.get("name")
-            name = short_id("::".join(filter(None, [group, case.get("name")]))) or "(unnamed)"
-            # Some writers tell names apart with a counter, which differs from run to run.
-            function = re.sub(r" \(\d+\)$", "", name.partition("[")[0])
-            tag = next((tag for tag in _STATUS if case.find(tag) is not None), None)
-            if tag is None:
-                yield ReportedTest(name, function, "", "passed")
-                continue
-            problem = case.findall(tag)[0]
+def _outcomes(document: bytes) -> Iterator[ReportedTest]:
+    """Each case is emptied once it is read, since a tree takes many times the room of its text."""
+    around: list[ElementTree.Element] = []
+    for event, element in ElementTree.iterparse(io.BytesIO(document), ("start", "end")):
+        if event == "start":
+            around.append(element)
+            continue
+        around.pop()
+        if element.tag == "testcase" and around:
+            yield _outcome(element, around[-1])
+            element.clear()
+
+
+def _outcome(case: ElementTree.Element, suite: ElementTree.Element) -> ReportedTest:
+    group = case.get("classname") or suite.get("name")
+    name = short_id("::".join(filter(None, [group, case.get("name")]))) or "(unnamed)"
+    # Some writers tell names apart with a counter, which differs from run to run.
+    function = re.sub(r" \(\d+\)$", "", name.partition("[")[0])
+    for tag, status in _STATUS.items():
+        if (problem := case.find(tag)) is not None:
             message = head(f"{problem.get('message', '')}\n{problem.text or ''}", 2000)
-            yield ReportedTest(name, function, "", _STATUS[tag], message)
+            return ReportedTest(name, function, "", status, message)
+    return ReportedTest(name, function, "", "passed")

@@ -1,12 +1,14 @@
 """Reads the Test Anything Protocol, versions 12 to 14."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 from verifier.languages.events import Status
 from verifier.verdict.log_text import clean, head, tail
 from verifier.verdict.suite_run import ReportedTest, SuiteRun, numbered
 
+_BLOCK_CHARACTERS = 100_000
 _POINT = re.compile(r"(not )?ok\b *(\d*) *(?:- )?(.*)")
 _PLAN = re.compile(r"1\.\.(\d{1,9})\b")
 _DIRECTIVE = re.compile(r"(?i)(?<!\\)# *(skip|todo)")
@@ -61,7 +63,7 @@ def _read_streams(text: str) -> SuiteRun | None:
     planned = points = 0
     announced = has_plan = bailed = circumstance = False
     yaml_indent: int | None = None
-    for line in text.splitlines():
+    for line in _lines(text):
         content = line.strip()
         indent = len(line) - len(line.lstrip())
         if yaml_indent is not None and (indent >= yaml_indent or not content):
@@ -89,6 +91,15 @@ def _read_streams(text: str) -> SuiteRun | None:
         return None
     finished = has_plan and planned == points and not bailed
     return SuiteRun(runner="TAP", tests=numbered(outcomes), finished=finished)
+
+
+def _lines(text: str) -> Iterator[str]:
+    """A block at a time, since a list of short lines takes many times the room of their text."""
+    start = 0
+    while start < len(text):
+        end = text.find("\n", start + _BLOCK_CHARACTERS) + 1 or len(text)
+        yield from text[start:end].splitlines()
+        start = end
 
 
 def _outcome(point: re.Match[str]) -> ReportedTest:

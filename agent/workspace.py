@@ -15,6 +15,7 @@ from agent.state import AgentState, Files, Patches
 from agent.tools.base import Context, Observation, SandboxTool, ToolError
 from agent.waiting import in_background
 from sandbox.errors import Cancelled, ContainerLost, EngineUnavailable, SandboxError
+from sandbox.limits import MAX_CHANGED_FILE_BYTES
 from sandbox.workspace import Workspace
 
 # A snapshot takes longer in a larger repository, so there it is taken less often.
@@ -109,7 +110,7 @@ class ResumableWorkspace:
         started = time.monotonic()
         try:
             before = self._tree(saved)
-            tree = workspace.snapshot() if workspace else before
+            tree = workspace.snapshot(largest_file=MAX_CHANGED_FILE_BYTES) if workspace else before
             changes = self._checkout.checkpoint.changes(before, tree) if tree != before else []
             if tree == self._tree(saved[:1]):
                 kind, patch = "snapshot", None

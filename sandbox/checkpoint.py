@@ -22,15 +22,20 @@ from typing import IO, Protocol
 
 from sandbox.errors import Cancelled, FetchFailed, GitError, PatchDoesNotApply
 from sandbox.git import FetchLimits, git, git_fetch
+from sandbox.limits import MAX_CHANGED_FILE_BYTES
 from sandbox.packing import pack_if_due
 from sandbox.pointer import Pointer
 
 REGULAR, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 
-_ABSENT = "0" * 40
+ABSENT = "0" * 40
 _OBJECT_ID = re.compile(r"[0-9a-f]{40}")
+_UNCOMPRESSED = {"GIT_CONFIG_PARAMETERS": "'core.looseCompression=0'"}
 # The source of a local fetch is the user's repository, so their safe.directory setting applies.
-_USERS_UPLOAD_PACK = "env -u GIT_CONFIG_GLOBAL -u GIT_CONFIG_NOSYSTEM git upload-pack"
+# Compressing its loose objects for a pipe would take most of the fetch's time.
+_USERS_UPLOAD_PACK = (
+    "env -u GIT_CONFIG_GLOBAL -u GIT_CONFIG_NOSYSTEM git -c pack.compression=0 upload-pack"
+)
 
 
 class FetchInProgress(FetchFailed):
@@ -223,15 +228,27 @@ class Checkpoint:
             options.append("--binary")
         return self._git("diff-tree", "-r", "--patch", *options, old, new)
 
+    def changed_lines(self, old: str, new: str) -> dict[str, int]:
+        """Count each changed file's added and removed lines. A renamed file has its new name."""
+        counted = self._git("diff-tree", "-r", "-z", "--numstat", "--find-renames", old, new)
+        fields, lines = iter(os.fsdecode(counted).split("\0")[:-1]), {}
+        for record in fields:
+            *counts, path = record.split("\t", 2)
+            if not path:
+                _, path = next(fields), next(fields)
+            lines[path] = sum(int(count) for count in counts if count != "-")
+        return lines
+
     def apply(self, tree: str, patch: bytes, *options: str) -> str:
         """Return the tree that results from `git apply` with these options."""
-        if not patch.strip():
+        if not patch or patch.isspace():
             return self.tree_of(tree)
+        # Compressing would take most of the time in which a large patch is refused.
+        storing = _UNCOMPRESSED if len(patch) > MAX_CHANGED_FILE_BYTES else {}
         with self._index(tree) as index:
             try:
-                self._git(
-                    "apply", "--cached", "--whitespace=nowarn", *options, stdin=patch, env=index
-                )
+                applying = ("apply", "--cached", "--whitespace=nowarn", *options)
+                self._git(*applying, stdin=patch, env={**index, **storing})
             except GitError as error:
                 cause = re.sub(r"(?m)^error: ", "", str(error)).replace("\n", "; ")
                 raise PatchDoesNotApply(f"The patch does not apply: {cause}") from error
@@ -244,7 +261,7 @@ class Checkpoint:
             self._git("fast-import", "--quiet", stdin=stream)
         # Deletions go first, so that a file may take the place of a directory.
         records = [
-            f"{file.mode} {file.sha}\t{path}\0" if file else f"0 {_ABSENT}\t{path}\0"
+            f"{file.mode} {file.sha}\t{path}\0" if file else f"0 {ABSENT}\t{path}\0"
             for path, file in sorted(files.items(), key=lambda item: item[1] is not None)
         ]
         with self._index(tree) as index:

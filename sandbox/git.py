@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import tempfile
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -61,6 +62,24 @@ def git(
     """Run a command in one of our own bare repositories and return its output."""
     run: _Run = partial(subprocess.run, input=stdin, capture_output=True, timeout=TIMEOUT_SECONDS)
     return _output(run, repository, args, env or {})
+
+
+def diff_texts(old: bytes, new: bytes) -> str:
+    """Git's hunks, with no context, between two texts that are in no repository."""
+
+    def run(*args: Any, **options: Any) -> subprocess.CompletedProcess[bytes]:
+        done = subprocess.run(
+            *args, **options, capture_output=True, timeout=TIMEOUT_SECONDS, check=False
+        )
+        # Its status is 1 both when the texts differ and when it fails.
+        done.returncode = 0 if done.returncode == 1 and done.stdout else done.returncode
+        return done
+
+    with tempfile.TemporaryDirectory() as directory:
+        Path(directory, "old").write_bytes(old)
+        Path(directory, "new").write_bytes(new)
+        arguments = ("diff", "--no-index", "--unified=0", "--no-indent-heuristic", "old", "new")
+        return _output(run, Path(directory), arguments, {}).decode(errors="replace")
 
 
 def git_fetch(repository: Path, *args: str, env: Mapping[str, str], limits: FetchLimits) -> None:

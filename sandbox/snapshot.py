@@ -72,6 +72,14 @@ def _slashes(path: str) -> Iterable[int]:
         at = path.find("/", at + 1)
 
 
+def refuse_large_files(listed: Iterable[str], limit: int, in_lfs: Collection[int]) -> None:
+    """Takes each file as "SIZE PATH". One with the size of a Git LFS file may become a pointer."""
+    for size, _, path in (record.partition(" ") for record in listed):
+        if size.isdecimal() and int(size[:20]) > limit and int(size[:20]) not in in_lfs:
+            name = path.encode(errors="replace").decode()
+            raise TooLarge(f"{name} has {int(size[:20]):,} bytes; the limit is {limit:,}.")
+
+
 def read_archive(archive: bytes, wanted: Collection[str]) -> dict[str, File | None]:
     """Read the wanted paths from a tar archive in memory. A path that is not a file gets None."""
     found: dict[str, File | None] = dict.fromkeys(wanted)

@@ -19,7 +19,7 @@ from sandbox.limits import MAX_SNAPSHOT_BYTES, MAX_SNAPSHOT_FILES, MB
 from sandbox.profile import HOME, STATE
 from sandbox.recipe import BUILD_CACHE, TOOLS, WORKSPACE, Recipe
 from sandbox.shell import Result, Shell
-from sandbox.snapshot import CACHES, directories_of, read_archive, worth_keeping
+from sandbox.snapshot import CACHES, directories_of, read_archive, refuse_large_files, worth_keeping
 
 __all__ = ["Result", "Workspace"]
 
@@ -57,6 +57,8 @@ cp .git/info/attributes {STATE}/git/info
 printf '%s\\n' {shlex.join(CACHES)} >.git/info/exclude
 git ls-files -z --others --exclude-standard --directory"""
 
+_LIST_SIZES = f"cd {WORKSPACE} && xargs -0 stat --printf '%s %n\\0' -- 2>/dev/null || :"
+
 # A missing file counts as deleted, so an unreadable file must be an error and not be left out.
 _SEND_FILES = f"""set -e; cd {WORKSPACE}; exec 3>&1
 errors=$(LC_ALL=C tar -c --no-recursion --ignore-failed-read --null -T - -f - 2>&1 >&3)
@@ -91,8 +93,11 @@ class Workspace(Shell):
         elif generated := self.script(f"{restore}\n{_REMEMBER_FILES}", limit=10 * MB):
             self._ignore(generated)
 
-    def snapshot(self) -> str:
-        """Store the current files as a tree in the checkpoint, and return its id."""
+    def snapshot(self, largest_file: int | None = None) -> str:
+        """Store the current files as a tree in the checkpoint, and return its id.
+
+        A changed file of over `largest_file` bytes raises TooLarge before any file is sent.
+        """
         touched = self._list(
             f"{_OUR_GIT} ls-files -z --modified --others --exclude-standard "
             + " ".join(f"--exclude={shlex.quote(pattern)}" for pattern in CACHES)
@@ -109,6 +114,10 @@ class Workspace(Shell):
         if not paths:
             return self._checkpoint.tree_of(self._tree)
         listing = os.fsencode("".join(f"{path}\0" for path in paths))
+        if largest_file:
+            sizes = self.script(_LIST_SIZES, stdin=listing, limit=20 * MB)
+            in_lfs = {large.file.stat().st_size for large in self._content.lfs.values()}
+            refuse_large_files(_paths(sizes), largest_file, in_lfs)
         archive = self.script(_SEND_FILES, stdin=listing, limit=MAX_SNAPSHOT_BYTES)
         files = self._as_pointers(read_archive(archive, paths))
         return commit_as_git_would(self._checkpoint, self._tree, files)

@@ -61,6 +61,7 @@ class Verifier:
     ) -> None:
         self._checkpoint, self._commit = checkpoint, base_commit
         self._policy, self._projects, self._progress = policy, projects, progress
+        self._cancelled = sandboxes.cancelled
         self._bases = Bases(sandboxes, checkpoint, base_commit, policy, baselines, progress)
 
     def projects(self) -> list[Project]:
@@ -124,7 +125,9 @@ class Verifier:
         """
         started, stopwatch = time.monotonic(), Stopwatch()
         tree = self._checkpoint.tree_of(tree)
-        screening = Screening(self._checkpoint, self._commit, tree, self._policy, ours=ours)
+        screening = Screening(
+            self._checkpoint, self._commit, tree, self._policy, ours=ours, cancelled=self._cancelled
+        )
         diff, risk, guards = screening.diff, screening.risk, screening.guards
         seen = Observations(risk.level, bool(diff.files), guards)
         installs = new_setup and bool(screening.needs_install)

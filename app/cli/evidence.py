@@ -52,6 +52,8 @@ def replay(
     from verifier.verdict.opinion import after_dispute
 
     recorded, patch = _open(bundle, key)
+    if recorded.too_large and not patch:
+        raise CommandError("The patch was refused for its size, so the bundle does not hold it.")
     if key is None:
         say("Without --key, the signature is not checked and the bundle's policy is not used.")
     repository = open_repository(repo)

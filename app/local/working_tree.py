@@ -16,7 +16,7 @@ from app.local.input_files import with_home
 from app.local.repository import LocalRepository, run_git
 from sandbox.checkpoint import SUBMODULE
 from sandbox.git import git
-from sandbox.limits import MAX_SNAPSHOT_BYTES, MAX_SNAPSHOT_FILES, MB
+from sandbox.limits import MAX_CHANGED_FILE_BYTES, MAX_SNAPSHOT_BYTES, MAX_SNAPSHOT_FILES, MB
 from sandbox.snapshot import is_cache, worth_keeping
 from templates.wording import plural, some
 
@@ -29,6 +29,9 @@ _SETTINGS = (
     "core.sparseCheckout=false",
     "core.trustctime=true",
     "core.checkStat=default",
+    # A file that is too large to judge goes straight into a pack, and is not worth compressing.
+    f"core.bigFileThreshold={MAX_CHANGED_FILE_BYTES}",
+    "pack.compression=0",
 )
 _PLAINLY = tuple(word for setting in _SETTINGS for word in ("-c", setting))
 
@@ -120,7 +123,8 @@ def _copy_staged_files(repository: LocalRepository, staged: Iterable[list[str]])
     committed = {entry.sha for entry in checkpoint.entries(repository.head).values()}
     if wanted := {sha for mode, sha in staged if mode != SUBMODULE} - committed:
         listing = "".join(f"{sha}\n" for sha in wanted).encode()
-        pack = _git(repository.root, "pack-objects", "--quiet", "--stdout", stdin=listing)
+        packing = ("pack-objects", "--quiet", "--stdout", "--window=0", "--compression=0")
+        pack = _git(repository.root, *packing, stdin=listing)
         git(checkpoint.path, "unpack-objects", "-q", stdin=pack)
 
 

@@ -22,12 +22,13 @@ from verifier.languages.file_kinds import is_lock_file
 from verifier.languages.formatter import Formatter
 from verifier.patch.diff import Diff, read_diff
 from verifier.patch.paths import printable
+from verifier.screening.size import oversized
 
 _FORMATTED = "run.formatted"
 
 
 def formatted(run: Run, bench: Workbench, checkpoint: Checkpoint, records: Records) -> Run:
-    if not bench.formatters:
+    if not bench.formatters or oversized(checkpoint, run.base_commit, run.tree):
         return run
     start = run.start_tree or checkpoint.tree_of(run.base_commit)
     results = []

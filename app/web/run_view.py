@@ -41,7 +41,7 @@ class Region(NamedTuple):
 def read_candidate(connection: sa.Connection, run: Run, scope: Scope) -> Candidate:
     evidence = read_evidence(connection, run)
     patch = read_document(connection, run.id, patch_name(run.tree)) or b""
-    if scope != "trace" and may_hold_secret(patch, evidence):
+    if scope != "trace" and patch and may_hold_secret(patch, evidence):
         return Candidate(evidence, withheld=True)
     return Candidate(evidence, patch, has_document(connection, run.id, bundle_name(run)))
 

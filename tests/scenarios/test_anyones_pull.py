@@ -3,7 +3,9 @@
 import pytest
 
 from app.demo.github.state import Refusal
+from app.runs.host import patch_name
 from app.store import runs
+from app.store.records import read_document
 from tests.support import shell_project
 from tests.support.github import wait_for
 from tests.support.shell_project import FIXED, TESTED
@@ -259,3 +261,14 @@ def test_the_merge_queues_commit_gets_a_verdict_of_its_own(stage, handbook):
         (base, handbook.commit(sha).tree) for sha in groups
     ]
     assert [shown(handbook, number) for number in (2, theirs)] == ["success", "success"]
+
+
+def test_a_pull_that_is_too_large_is_refused_and_not_stored(stage):
+    project = stage.handbook(ALL)
+    number = project.open_fork_pull({"docs/dump.md": "0" * 10_000_001})
+    assert shown(project, number) == "failure"
+    (comment,) = project.whole_comments(number)
+    assert "`docs/dump.md`: The file has 10,000,001 bytes" in comment
+    (run,) = runs_on(stage, project, number)
+    with stage.services.database.read() as connection:
+        assert read_document(connection, run.id, patch_name(run.tree)) is None

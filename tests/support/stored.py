@@ -94,7 +94,7 @@ class Store:
             connection.execute(runs.update().filter_by(id=run.id).values(_columns(run) | columns))
 
     def keep(self, run, *, patch, evidence=None):
-        kept = {patch_name(run.tree): patch}
+        kept = {} if patch is None else {patch_name(run.tree): patch}
         if evidence:
             kept[evidence_name(run)] = evidence.model_dump_json().encode()
             kept[bundle_name(run)] = BUNDLE

@@ -65,6 +65,8 @@ class ChangedFile(Record):
     added: int = 0
     removed: int = 0
     binary: bool = False
+    # Too large to compare with the base's version, so the counts of lines say nothing.
+    unread: bool = False
     outside_plan: bool = False
 
 
@@ -193,6 +195,11 @@ class Evidence(Record):
     facts: list[Fact] = []
     # The second opinion, if one was asked for. It has no bearing on the verdict.
     independent: Independent | None = None
+
+    @property
+    def too_large(self) -> bool:
+        """The size guard refused the patch, which was therefore neither read nor stored."""
+        return any(finding.guard == "size" for finding in self.guards)
 
     @property
     def blocked(self) -> bool:

@@ -11,15 +11,23 @@ from typing import NamedTuple
 from sandbox.attributes import commit_as_git_would
 from sandbox.checkpoint import Checkpoint, File
 from sandbox.errors import PatchDoesNotApply
+from sandbox.limits import MAX_CHANGED_FILE_BYTES
 from verifier.patch.diff import unquote
-from verifier.patch.paths import leaves_repository, printable
+from verifier.patch.paths import leaves_repository, printable, quoted
 
-_MAIL_START = re.compile(rb"(?m)^From [0-9a-f]{40} Mon Sep 17 00:00:00 2001$")
-_GIT_HEADER = re.compile(rb"(?m)^diff --git (.*)\n")
-_FILE_HEADER = re.compile(rb"(?m)^--- (.*)\n\+\+\+ (.*)\n(?=@@ -(\d+)(?:,\d+)? \+(\d+))")
-_BINARY = re.compile(rb"(?m)^Binary files .* and (.*) differ$")
+
+def _line(start: bytes, rest: bytes = b"") -> re.Pattern[bytes]:
+    """As `^start`, which would be tried at each byte of a patch. Plain text is found far faster."""
+    return re.compile(rb"(?m)%b(?<![^\n]%b)%b" % (re.escape(start), re.escape(start), rest))
+
+
+_MAIL_START = _line(b"From ", rb"[0-9a-f]{40} Mon Sep 17 00:00:00 2001$")
+_GIT_HEADER = _line(b"diff --git ", rb"(.*)\n")
+_FILE_HEADER = _line(b"--- ", rb"(.*)\n\+\+\+ (.*)\n(?=@@ -(\d+)(?:,\d+)? \+(\d+))")
+_BINARY = _line(b"Binary files ", rb"(?=.* differ$).* and (.*) differ$")
 _STRUCTURE_WITH_CRLF = re.compile(rb"(?m)^(diff --git .*|@@ -[\d,]+ \+[\d,]+ @@)\r$")
-_TIMESTAMP = re.compile(rb"\t.*| +\d{4}-\d\d-\d\d \d\d:\d\d.*")
+_COLOURED = _line(b"\x1b[", rb"[\d;]*m")
+_TIMESTAMP = re.compile(rb"\t.*|(?<! ) +\d{4}-\d\d-\d\d \d\d:\d\d.*")
 # `diff -N` dates a missing file at the epoch, in local time.
 _EPOCH = re.compile(rb"\s(1970-01-01|1969-12-31|Thu Jan  1 [\d:]+ 1970|Wed Dec 31 [\d:]+ 1969)")
 
@@ -30,7 +38,7 @@ def apply_patch(checkpoint: Checkpoint, tree: str, patch: bytes, subdirectory: s
     A patch whose paths do not fit the root is tried from `subdirectory` too.
     """
     tree, patch = checkpoint.tree_of(tree), _as_written(patch)
-    if not patch.strip():
+    if not patch or patch.isspace():
         return tree
     commits = list(_commits(patch))
     if not commits:
@@ -55,11 +63,13 @@ def _as_written(patch: bytes) -> bytes:
     if patch.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         patch = patch.decode("utf-16", "replace").encode()
     patch = patch.removeprefix(codecs.BOM_UTF8)
-    if re.search(rb"(?m)^\x1b\[[\d;]*m", patch):
+    if _COLOURED.search(patch):
         patch = re.sub(rb"\x1b\[[\d;]*m", b"", patch)
     if b"\n" not in patch:
         patch = patch.replace(b"\r", b"\n")
-    converted = patch.count(b"\r\n") == patch.count(b"\n") or _STRUCTURE_WITH_CRLF.search(patch)
+    converted = b"\r" in patch and (
+        patch.count(b"\r\n") == patch.count(b"\n") or _STRUCTURE_WITH_CRLF.search(patch)
+    )
     patch = patch if patch.endswith(b"\n") else patch + b"\n"
     return patch.replace(b"\r\n", b"\n") if converted else patch
 
@@ -83,17 +93,19 @@ def _apply(checkpoint: Checkpoint, tree: str, patch: bytes, directory: str) -> s
     files = {p.removeprefix(prefix) for p in checkpoint.entries(tree) if p.startswith(prefix)}
     patched = _git_apply(checkpoint, tree, _with_git_names(patch, files), directory, 1)
     # Plain diff compares checkouts, whose line endings may not be those that git stores.
-    checked_out = {
-        change.path: File(checkpoint.blob(new.sha), new.mode) if (new := change.new) else None
-        for change in checkpoint.changes(tree, patched)
-    }
-    return commit_as_git_would(checkpoint, tree, checked_out)
+    # A file that is deleted, or too large to judge, is taken as it is.
+    changes = checkpoint.changes(tree, patched)
+    unread = {c.path: c.new for c in changes if not c.new or c.new.size > MAX_CHANGED_FILE_BYTES}
+    changed = [c.new for c in changes if c.new and c.path not in unread]
+    contents = checkpoint.objects(entry.sha for entry in changed)
+    checked_out = {e.path: File(data, e.mode) for e, data in zip(changed, contents, strict=True)}
+    return commit_as_git_would(checkpoint, checkpoint.overlay(tree, unread), checked_out)
 
 
 def _git_apply(checkpoint: Checkpoint, tree: str, patch: bytes, directory: str, depth: int) -> str:
     prefix = f"{directory}/" if directory else ""
     options = [f"-p{depth}", *([f"--directory={directory}"] if directory else [])]
-    if not re.search(rb"(?m)^ ", patch[patch.find(b"\n@@ ") :]):
+    if patch.find(b"\n ", patch.find(b"\n@@ ")) < 0:
         options.append("--unidiff-zero")
     try:
         return checkpoint.apply(tree, patch, *options)
@@ -150,8 +162,8 @@ def _with_git_names(patch: bytes, files: Container[str]) -> bytes:
         path = found or _stripped(file.name, depth)
         if leaves_repository(path):
             raise _outside(file.name)
-        old = b"/dev/null" if file.created and not found else _quoted(f"a/{path}")
-        return b"--- %b\n+++ %b\n" % (old, b"/dev/null" if file.deleted else _quoted(f"b/{path}"))
+        old = b"/dev/null" if file.created and not found else quoted(f"a/{path}")
+        return b"--- %b\n+++ %b\n" % (old, b"/dev/null" if file.deleted else quoted(f"b/{path}"))
 
     return _FILE_HEADER.sub(rewrite, patch)
 
@@ -186,11 +198,6 @@ def _shared_end(one: str, other: str) -> str:
     pairs = zip(reversed(one.split("/")), reversed(other.split("/")), strict=False)
     shared = [part for part, _ in takewhile(lambda pair: pair[0] == pair[1], pairs)]
     return "/".join(reversed(shared))
-
-
-def _quoted(path: str) -> bytes:
-    escaped = re.sub(rb'[^ -~]|["\\]', lambda byte: b"\\%03o" % byte[0][0], os.fsencode(path))
-    return b'"%b"' % escaped
 
 
 def _with_stored_endings(

@@ -4,18 +4,24 @@ import codecs
 import io
 import os
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property, partial
+from threading import Event
 from typing import Literal, NamedTuple
 
-from unidiff.patch import PatchSet
-
 from sandbox.checkpoint import SUBMODULE, SYMLINK, Checkpoint, Entry
+from sandbox.errors import raise_if
+from sandbox.git import diff_texts
 from verifier.evidence.document import ChangedFile
+from verifier.patch.large_files import readable_base
 from verifier.patch.paths import printable
 
 Status = Literal["added", "modified", "deleted", "renamed"]
+
+_HUNK_HEADER = re.compile(r"(?m)^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@.*\n")
+# Files up to this size in all are read by one process, and any others by one each.
+_READ_TOGETHER_BYTES = 16_000_000
 
 
 class Line(NamedTuple):
@@ -35,6 +41,14 @@ class DiffHunk:
     removed: tuple[Line, ...]
     added: tuple[Line, ...]
 
+    @property
+    def old_lines(self) -> range:
+        return range(self.old_start, self.old_start + len(self.removed))
+
+    @property
+    def new_lines(self) -> range:
+        return range(self.new_start, self.new_start + len(self.added))
+
 
 @dataclass(frozen=True)
 class FileDiff:
@@ -43,6 +57,10 @@ class FileDiff:
     binary: bool
     hunks: tuple[DiffHunk, ...]
     read_blob: Callable[[str], bytes] = field(repr=False, compare=False)
+    # The old version was too large to read, and counts as empty.
+    unread: bool = False
+    # Raises Cancelled once the run is. Asking for content calls it, and so must any long loop.
+    stop_if_cancelled: Callable[[], None] = field(default=lambda: None, repr=False, compare=False)
 
     @property
     def path(self) -> str:
@@ -83,23 +101,35 @@ class FileDiff:
     def removed(self) -> tuple[Line, ...]:
         return tuple(line for hunk in self.hunks for line in hunk.removed)
 
-    @cached_property
+    @property
     def old_content(self) -> bytes | None:
         """None where there is no file, or a submodule."""
-        return self._content(self.old)
+        self.stop_if_cancelled()
+        return self._old_content
 
-    @cached_property
+    @property
     def new_content(self) -> bytes | None:
-        return self._content(self.new)
+        self.stop_if_cancelled()
+        return self._new_content
 
     def without(self, *hunks: DiffHunk) -> bytes:
         """The new content with these hunks undone, byte for byte."""
         old = io.BytesIO(self.old_content or b"").readlines()
         new = io.BytesIO(self.new_content or b"").readlines()
-        for hunk in sorted(hunks, key=lambda hunk: hunk.new_start, reverse=True):
+        lines, kept_from = [], 0
+        for hunk in sorted(hunks, key=lambda hunk: hunk.new_start):
             start, old_start = hunk.new_start - 1, hunk.old_start - 1
-            new[start : start + len(hunk.added)] = old[old_start : old_start + len(hunk.removed)]
-        return b"".join(new)
+            lines += new[kept_from:start] + old[old_start : old_start + len(hunk.removed)]
+            kept_from = start + len(hunk.added)
+        return b"".join(lines + new[kept_from:])
+
+    @cached_property
+    def _old_content(self) -> bytes | None:
+        return b"" if self.old and self.unread else self._content(self.old)
+
+    @cached_property
+    def _new_content(self) -> bytes | None:
+        return self._content(self.new)
 
     def _content(self, entry: Entry | None) -> bytes | None:
         return self.read_blob(entry.sha) if entry and entry.mode != SUBMODULE else None
@@ -112,6 +142,8 @@ class Diff:
     old_links: Callable[[], dict[str, str]] = field(default=dict, repr=False, compare=False)
     new_links: Callable[[], dict[str, str]] = field(default=dict, repr=False, compare=False)
     old_entries: Callable[[], Mapping[str, Entry]] = field(default=dict, repr=False, compare=False)
+    # Made from the trees' listings alone, so its files have no hunks.
+    only_listed: bool = False
 
     @property
     def paths(self) -> list[str]:
@@ -127,18 +159,29 @@ class Diff:
                 added=len(file.added),
                 removed=len(file.removed),
                 binary=file.binary,
+                unread=file.unread,
                 outside_plan=planned is not None and not _in_plan(file, planned),
             )
             for file in self.files
         ]
 
 
-def read_diff(checkpoint: Checkpoint, old_tree: str, new_tree: str) -> Diff:
+def read_diff(
+    checkpoint: Checkpoint, old_tree: str, new_tree: str, cancelled: Event | None = None
+) -> Diff:
     """Names and modes come from the trees; git's text supplies only renames and hunks."""
     changes = {change.path: change for change in checkpoint.changes(old_tree, new_tree)}
-    text = checkpoint.diff(old_tree, new_tree, context=0, renames=True, binary=False)
+    readable, unread = readable_base(checkpoint, old_tree, changes.values())
+    text = checkpoint.diff(readable, new_tree, context=0, renames=True, binary=False)
+    stop = partial(raise_if, cancelled or Event())
     files: dict[str, FileDiff] = {}
-    for section in re.split(rb"(?m)^diff --git ", text)[1:]:
+    together = cache(lambda: _read_together(checkpoint, files.values()))
+
+    def read_blob(sha: str) -> bytes:
+        return together()[sha] if sha in together() else checkpoint.blob(sha)
+
+    for section in (b"\n" + text).split(b"\ndiff --git ")[1:]:
+        stop()
         header, marker, body = section.partition(b"\n@@ ")
         old_path, new_path = _names(header)
         hunks = tuple(_hunks(marker.lstrip() + body))
@@ -150,13 +193,40 @@ def read_diff(checkpoint: Checkpoint, old_tree: str, new_tree: str) -> Diff:
             binary = binary or earlier.binary
             hunks = () if binary else (DiffHunk(1, 1, removed, added),)
         old, new = changes[old_path].old, changes[new_path].new
-        files[new_path] = FileDiff(old, new, binary, hunks, checkpoint.blob)
+        files[new_path] = FileDiff(old, new, binary, hunks, read_blob, old_path in unread, stop)
+    for path in unread.keys() - files.keys():
+        files[path] = FileDiff(unread[path], None, True, (), read_blob, True, stop)
     return Diff(
         files=tuple(files[path] for path in sorted(files)),
         old_links=lambda: _links(checkpoint, old_tree),
         new_links=lambda: _links(checkpoint, new_tree),
         old_entries=lambda: checkpoint.entries(old_tree),
     )
+
+
+def list_diff(checkpoint: Checkpoint, old_tree: str, new_tree: str) -> Diff:
+    """The changed files of a patch that is too large to read. A rename shows as two files."""
+    files = tuple(
+        FileDiff(change.old, change.new, False, (), checkpoint.blob, unread=True)
+        for change in checkpoint.changes(old_tree, new_tree)
+    )
+    return Diff(files, old_entries=lambda: checkpoint.entries(old_tree), only_listed=True)
+
+
+def differing_spans(old: Sequence[str], new: Sequence[str]) -> list[tuple[slice, slice]]:
+    """Where two sequences differ. Git finds that, as difflib takes cubic time on repeated items."""
+    if set(old).isdisjoint(new):
+        return [(slice(0, len(old)), slice(0, len(new)))]
+    numbers = {item: number for number, item in enumerate([*old, *new])}
+    texts = (b"".join(b"%d\n" % numbers[item] for item in side) for side in (old, new))
+    return [
+        (_from_zero(hunk.old_lines), _from_zero(hunk.new_lines))
+        for hunk in _hunks(diff_texts(*texts).encode())
+    ]
+
+
+def _from_zero(lines: range) -> slice:
+    return slice(lines.start - 1, lines.stop - 1)
 
 
 def unquote(name: bytes) -> str:
@@ -176,34 +246,36 @@ def _names(header: bytes) -> tuple[str, str]:
 
 
 def _hunks(body: bytes) -> Iterator[DiffHunk]:
-    if not body:
-        return
-    # Lines end at "\n" alone, as git counts them: not at a form feed or a lone carriage return.
-    text = io.StringIO("--- a\n+++ b\n" + body.decode("utf-8", "replace"), newline="\n")
-    for hunk in PatchSet(text)[0]:
-        old_start = hunk.source_start + (hunk.source_length == 0)
-        new_start = hunk.target_start + (hunk.target_length == 0)
+    """Git wrote these with no context, so each has its removed lines and then its added ones."""
+    parts = _HUNK_HEADER.split(body.decode("utf-8", "replace"))
+    for at in range(1, len(parts), 5):
+        old, old_count, new, new_count, text = parts[at : at + 5]
+        old_start, new_start = int(old) + (old_count == "0"), int(new) + (new_count == "0")
+        # Lines end at "\n" alone, as git counts them: not at a form feed or a lone carriage return.
+        lines = text.split("\n")
         yield DiffHunk(
-            old_start,
-            new_start,
-            removed=_numbered([line.value for line in hunk if line.is_removed], old_start),
-            added=_numbered([line.value for line in hunk if line.is_added], new_start),
+            old_start, new_start, _numbered(lines, "-", old_start), _numbered(lines, "+", new_start)
         )
 
 
-def _numbered(texts: list[str], start: int) -> tuple[Line, ...]:
-    return tuple(
-        Line(number, text.removesuffix("\n").removesuffix("\r"))
-        for number, text in enumerate(texts, start)
-    )
+def _numbered(lines: list[str], sign: str, start: int) -> tuple[Line, ...]:
+    texts = (line[1:].removesuffix("\r") for line in lines if line.startswith(sign))
+    return tuple(Line(number, text) for number, text in enumerate(texts, start))
+
+
+def _read_together(checkpoint: Checkpoint, files: Iterable[FileDiff]) -> dict[str, bytes]:
+    entries = [e for f in files if not (f.binary or f.unread) for e in (f.old, f.new) if e]
+    chosen, room = [], _READ_TOGETHER_BYTES
+    for entry in sorted(entries, key=lambda entry: entry.size):
+        room -= entry.size
+        if room >= 0 and entry.mode != SUBMODULE:
+            chosen.append(entry.sha)
+    return dict(zip(chosen, checkpoint.objects(chosen), strict=True))
 
 
 def _links(checkpoint: Checkpoint, tree: str) -> dict[str, str]:
-    return {
-        path: os.fsdecode(checkpoint.blob(entry.sha))
-        for path, entry in checkpoint.entries(tree).items()
-        if entry.mode == SYMLINK
-    }
+    links = {path: e.sha for path, e in checkpoint.entries(tree).items() if e.mode == SYMLINK}
+    return dict(zip(links, map(os.fsdecode, checkpoint.objects(links.values())), strict=True))
 
 
 def _in_plan(file: FileDiff, planned: Collection[str]) -> bool:

@@ -1,5 +1,6 @@
 """Paths as git gives them: their suffix, whether they match a pattern, and how to print them."""
 
+import os
 import posixpath
 import re
 from collections.abc import Iterable
@@ -25,6 +26,12 @@ def matches(path: str, patterns: Iterable[str]) -> bool:
 def printable(path: str) -> str:
     """Git allows names that are not UTF-8; JSON does not."""
     return path.encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
+
+
+def quoted(path: str) -> bytes:
+    """A name for a patch's header, in the form that git reads whatever the name holds."""
+    escaped = re.sub(rb'[^ -~]|["\\]', lambda byte: b"\\%03o" % byte[0][0], os.fsencode(path))
+    return b'"%b"' % escaped
 
 
 def suffix_of(path: str) -> str:

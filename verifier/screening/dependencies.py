@@ -15,6 +15,8 @@ from verifier.patch.paths import printable
 
 def changes_dependencies(diff: Diff) -> list[str]:
     """The files whose change alters what gets installed. A new version number does not."""
+    if diff.only_listed:
+        return []
     return sorted(
         file.path
         for file in diff.files

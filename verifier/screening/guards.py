@@ -5,26 +5,19 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from sandbox.checkpoint import SYMLINK
 from verifier.evidence.document import Finding
-from verifier.languages.file_kinds import is_lock_file, is_workflow
+from verifier.languages.file_kinds import is_workflow
 from verifier.patch.diff import Diff, FileDiff
 from verifier.patch.paths import leaves_repository, matches, printable
 from verifier.policy import VerifierPolicy, is_policy_file
 from verifier.screening.secrets import find_secrets
 from verifier.screening.syntax import conflict_marker, syntax_error
 
-MAX_FILES = 1_000
-MAX_LINES = 100_000
-MAX_FILE_BYTES = 10_000_000
-MAX_TOTAL_BYTES = 50_000_000
-
 _MAX_LINK_HOPS = 40  # where Linux gives up
 
 
 def check_guards(diff: Diff, policy: VerifierPolicy, *, ours: bool = True) -> list[Finding]:
-    """`ours` says whether our own agent wrote the patch."""
+    """Takes a diff that the size guard let by. `ours` says whether our own agent wrote it."""
     findings = [*forbidden_paths(diff.paths, policy, ours=ours), *_escaping_links(diff)]
-    if oversized := list(_oversized(diff)):
-        return findings + oversized
     for file in diff.files:
         findings.extend(_content(file, policy))
     return findings
@@ -62,22 +55,6 @@ def _content(file: FileDiff, policy: VerifierPolicy) -> Iterator[Finding]:
         yield _finding("syntax", message, file.path, problem.line)
 
 
-def _oversized(diff: Diff) -> Iterator[Finding]:
-    sizes = {file.path: file.new.size for file in diff.files if file.new}
-    lines = sum(len(f.added) + len(f.removed) for f in diff.files if not is_lock_file(f.path))
-    for count, limit, unit in (
-        (len(diff.files), MAX_FILES, "files"),
-        (lines, MAX_LINES, "lines"),
-        (sum(sizes.values()), MAX_TOTAL_BYTES, "bytes of files"),
-    ):
-        if count > limit:
-            yield _finding("size", f"The patch changes {count:,} {unit}; the limit is {limit:,}.")
-    for path, size in sizes.items():
-        if size > MAX_FILE_BYTES:
-            message = f"The file has {size:,} bytes; the limit is {MAX_FILE_BYTES:,}."
-            yield _finding("size", message, path)
-
-
 def _escaping_links(diff: Diff) -> Iterator[Finding]:
     """Follows every link, since changing one can redirect another that passes through it."""
     if not any(SYMLINK in (file.old_mode, file.new_mode) for file in diff.files):
@@ -92,10 +69,10 @@ def _escaping_links(diff: Diff) -> Iterator[Finding]:
 def _escapes(link: str, links: Mapping[str, str]) -> bool:
     """Resolve as the kernel does, a component at a time: `link/..` is not `.`."""
     resolved: list[str] = []
-    pending = link.split("/")
+    pending = link.split("/")[::-1]
     hops = 0
     while pending and hops <= _MAX_LINK_HOPS:
-        part = pending.pop(0)
+        part = pending.pop()
         if part == "..":
             if not resolved:
                 return True
@@ -104,7 +81,7 @@ def _escapes(link: str, links: Mapping[str, str]) -> bool:
             target = target[:4096].replace("\\", "/")
             if target.startswith("/") or target[1:3] == ":/":
                 return True
-            pending[:0] = target.split("/")
+            pending += reversed(target.split("/"))
             hops += 1
         elif part.lower() == ".git":
             return True

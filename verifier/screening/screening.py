@@ -1,18 +1,20 @@
 """Everything that reading a patch tells, in one value. Each part is worked out on first use."""
 
 from functools import cached_property
+from threading import Event
 
 from sandbox.checkpoint import Checkpoint
 from sandbox.content import Content, content_of
 from verifier.evidence.document import Finding, PatchWarning, Risk
 from verifier.languages.file_kinds import is_workflow
-from verifier.patch.diff import read_diff
+from verifier.patch.diff import list_diff, read_diff
 from verifier.patch.paths import matches, printable
 from verifier.policy import VerifierPolicy, is_policy_file
 from verifier.screening.collisions import new_collisions
 from verifier.screening.dependencies import changes_dependencies
-from verifier.screening.guards import check_guards
-from verifier.screening.risk import assess
+from verifier.screening.guards import check_guards, forbidden_paths
+from verifier.screening.risk import assess, predict
+from verifier.screening.size import oversized
 from verifier.screening.source_files import source_files
 from verifier.screening.special_cases import special_cases
 from verifier.screening.suspects import Suspect, suspected_errors
@@ -27,14 +29,24 @@ class Screening:
         policy: VerifierPolicy,
         *,
         ours: bool = True,
+        cancelled: Event | None = None,
     ) -> None:
-        """`ours` says whether our own agent wrote the patch."""
+        """`ours` says whether our own agent wrote the patch.
+
+        Once `cancelled` is set, whatever reads the diff's files raises Cancelled.
+        """
         self._base = checkpoint.tree_of(base)
-        self.diff = read_diff(checkpoint, self._base, tree)
+        self._oversized = oversized(checkpoint, self._base, tree)
+        if self._oversized:
+            self.diff = list_diff(checkpoint, self._base, tree)
+        else:
+            self.diff = read_diff(checkpoint, self._base, tree, cancelled)
         self._checkpoint, self._tree, self._policy, self._ours = checkpoint, tree, policy, ours
 
     @cached_property
     def guards(self) -> list[Finding]:
+        if self._oversized:
+            return forbidden_paths(self.diff.paths, self._policy, ours=self._ours) + self._oversized
         return check_guards(self.diff, self._policy, ours=self._ours)
 
     @cached_property
@@ -77,6 +89,8 @@ class Screening:
 
     @cached_property
     def risk(self) -> Risk:
+        if self._oversized:
+            return predict(self.diff.paths, self._policy.risk)
         return assess(self.diff, self._policy.risk)
 
     @cached_property

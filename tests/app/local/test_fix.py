@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from agent.chat import ModelUnavailable
+from app.runs.pipeline import Pipeline
 from sandbox.sandboxes import RUN_LABEL
 from tests.support.model import ModelServer, finish, plan, shell
 from tests.support.repos import git, make_repo
@@ -218,3 +219,31 @@ def test_a_person_at_a_terminal_approves_the_plan_and_presses_ctrl_c(repo, tmp_p
     assert "+More" in result["patch"] and "sleep 200" in trace(result)
     assert git(repo, "status", "--porcelain") == ""
     assert not containers(sandboxes, result)
+
+
+def test_a_change_that_is_too_large_is_not_stored(fix, monkeypatch):
+    gate = Pipeline._gate
+
+    def on_a_machine_without_the_tree(pipeline, run):
+        checkpoint = pipeline._host.checkpoint(run)
+        (checkpoint.path / "objects" / run.tree[:2] / run.tree[2:]).unlink()
+        checkpoint._listing.cache_clear()
+        assert not checkpoint.has(run.tree)
+        return gate(pipeline, run)
+
+    monkeypatch.setattr(Pipeline, "_gate", on_a_machine_without_the_tree)
+    script = [
+        plan(files=["calc.sh"]),
+        shell("head -c 10000001 /dev/zero >big.bin"),
+        finish(),
+        shell("rm big.bin; seq 100001 >rows.csv"),
+        finish(),
+        finish("needs_human"),
+    ]
+    ran = fix(script, "--yes")
+    assert "big.bin has 10,000,001 bytes; the limit is 10,000,000." in trace(ran.json)
+    assert "too large to store" in trace(ran.json)
+    assert (ran.json["outcome"], ran.json["patch"]) == ("rejected", None)
+    [finding] = ran.json["evidence"]["guards"]
+    assert (finding["guard"], finding["path"]) == ("size", "rows.csv")
+    assert not list(Path(ran.json["records"]).glob("*.patch"))

@@ -326,3 +326,14 @@ def test_a_stalled_database_holds_up_no_webhook(site, monkeypatch):
         assert client.post("/webhook", content=b"{}", timeout=5).status_code == 401
         released.set()
         assert {page.status_code for page in pages} == {200}
+
+
+def test_a_patch_that_was_too_large_to_store(site):
+    found = evidence(verdict="rejected", guards=[{"guard": "size", "message": "Too large."}])
+    run = site.store.add(
+        site.store.make(stage="done", ending=Ending(outcome="rejected"), tree=TREE)
+    )
+    site.store.keep(run, patch=None, evidence=found)
+    for scope in ("evidence", "trace"):
+        assert "so it was not stored" in site.visitor.get(site.link(run, scope)).text
+        assert site.visitor.get(site.link(run, scope, "/patch")).status_code == 404

@@ -7,8 +7,8 @@ import pytest
 
 from sandbox.checkpoint import SYMLINK, File
 from verifier.policy import VerifierPolicy
-from verifier.screening import guards
 from verifier.screening.guards import check_guards, forbidden_paths
+from verifier.screening.secrets import find_secrets
 
 
 def noise(length, alphabet=string.ascii_letters + string.digits):
@@ -78,6 +78,30 @@ def test_secrets_are_found_and_never_repeated(diff_of):
     assert not any(TOKEN[4:12] in finding.model_dump_json() for finding in findings)
 
 
+@pytest.mark.parametrize("length", [40, 450, 2500, 100_000])
+def test_a_secret_of_any_length_at_any_place_in_a_line(diff_of, length):
+    forms = [
+        f"eyJ{noise(20)}.eyJ{noise(length)}.{noise(43)}",
+        f"eyJ{noise(length)}.eyJ{noise(20)}.{noise(length + 1)}",
+        f"sk-{noise(length)}T3Blbk" + f"FJ{noise(20)}",
+        f"password = '{noise(length)}'",
+        f"token={noise(length)}",
+        f"env('API_KEY', '{noise(length)}')",
+        f"'Bearer {noise(length)}'",
+        f"db://app:{noise(length)}@db",
+        "//registry.example/:_auth" + f"Token=npm_{noise(length)}",
+    ]
+    lines = [f"{' ' * at}{form} and more" for form in forms for at in (0, 1590, 1990)]
+    [file] = diff_of({}, {"app.conf": "\n".join(lines)}).files
+    assert [number for number, _ in find_secrets(file)] == [*range(1, len(lines) + 1)]
+
+
+def test_only_the_new_one_among_many_moved_secrets(tripped):
+    tokens = [f"{TOKEN[:-3]}{number:03}" for number in range(150)]
+    moved = "".join(f"  {token}\n" for token in [*tokens, TOKEN])
+    assert tripped({"a.conf": moved}, {"a.conf": "\n".join(tokens)}) == {"a.conf": ("secret", 151)}
+
+
 def test_ordinary_code_is_no_secret(tripped):
     assert tripped(HARMLESS) == {}
 
@@ -133,21 +157,6 @@ def test_a_plan_is_held_to_the_same_paths():
 def test_links_are_followed_to_their_end(tripped, base, changes, escaping):
     base, changes = ({name: link(to) for name, to in side.items()} for side in (base, changes))
     assert tripped(changes, base) == dict.fromkeys(escaping, ("symlink", None))
-
-
-@pytest.mark.parametrize(
-    ("limit", "message"),
-    [
-        ("MAX_FILES", "The patch changes 2 files; the limit is 1."),
-        ("MAX_LINES", "The patch changes 3 lines; the limit is 1."),
-        ("MAX_TOTAL_BYTES", "The patch changes 5 bytes of files; the limit is 1."),
-        ("MAX_FILE_BYTES", "The file has 4 bytes; the limit is 1."),
-    ],
-)
-def test_size_limits(diff_of, monkeypatch, limit, message):
-    monkeypatch.setattr(guards, limit, 1)
-    findings = check_guards(diff_of({}, {"a": "1\n2\n", "b": "3"}), VerifierPolicy())
-    assert [finding.message for finding in findings] == [message]
 
 
 def test_syntax_errors_name_their_line(tripped):

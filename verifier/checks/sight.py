@@ -12,7 +12,7 @@ from sandbox.checkpoint import EXECUTABLE, REGULAR, Checkpoint, File
 from verifier.checks.executor import CheckExecutor
 from verifier.checks.probes import RunOptions
 from verifier.checks.reruns import AT_ONCE
-from verifier.languages.changes import changed_code
+from verifier.languages.changes import with_changed_code
 from verifier.languages.file_kinds import (
     is_code,
     is_infrastructure,
@@ -74,7 +74,7 @@ class Sight:
         """Returns `seen` with what its checks cannot see, and the source that nothing can parse."""
         refused = self._ask_own_parsers(suspects)
         verdict = table.decide(table.check_verdicts(seen))[0]
-        changed = [change.path for change in changed_code(self.diff.files)]
+        changed = [file.path for file in with_changed_code(self.diff.files)]
         # A failure may be down to stale generated code, so any verdict calls for this.
         stale = next(filter(None, (e.generation.stale for e in self.executors.values())), None)
         inputs = _generator_inputs(changed, is_proven=verdict == "proven") if stale else []

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from sandbox.checkpoint import SUBMODULE, SYMLINK
 from verifier.languages.file_kinds import is_code, is_docs
 from verifier.languages.registry import LANGUAGES, language_of
-from verifier.languages.words import flat, words_by_line
+from verifier.languages.words import alters_words, flat, words_of
 from verifier.patch.changed_code import WHOLE_FILE, ChangedCode
 from verifier.patch.diff import DiffHunk, FileDiff
 
@@ -14,7 +14,7 @@ _NOT_FILES = (SYMLINK, SUBMODULE)
 
 def changed_code(files: Iterable[FileDiff]) -> list[ChangedCode]:
     """`files` must be neither tests nor test settings. Changed comments and layout do not count."""
-    files = [file for file in files if not is_docs(file.path) and _differs(file)]
+    files = with_changed_code(files)
     regular = [file for file in files if {file.old_mode, file.new_mode}.isdisjoint(_NOT_FILES)]
     read = {
         change.path: change
@@ -24,8 +24,15 @@ def changed_code(files: Iterable[FileDiff]) -> list[ChangedCode]:
     return [read.get(file.path) or _unread(file) for file in files]
 
 
+def with_changed_code(files: Iterable[FileDiff]) -> list[FileDiff]:
+    return [file for file in files if not is_docs(file.path) and _differs(file)]
+
+
 def is_code_hunk(file: FileDiff, hunk: DiffHunk) -> bool:
-    return not _same_code(file.path, file.without(hunk), file.new_content or b"")
+    """Whether it alters more than comments and layout. A file is read once for all its hunks."""
+    if (alters := language_of(file.path).is_code_hunk(file, hunk)) is not None:
+        return alters
+    return not is_code(file.path) or alters_words(file, hunk, *words_of(file))
 
 
 def _unread(file: FileDiff) -> ChangedCode:
@@ -40,12 +47,9 @@ def _unread(file: FileDiff) -> ChangedCode:
 def _differs(file: FileDiff) -> bool:
     if file.status != "modified" or file.old_mode != file.new_mode or file.new_mode in _NOT_FILES:
         return True
-    return not _same_code(file.path, file.old_content or b"", file.new_content or b"")
-
-
-def _same_code(path: str, one: bytes, other: bytes) -> bool:
-    if (same := language_of(path).same_code(path, one, other)) is not None:
-        return same
-    if is_code(path):
-        return flat(words_by_line(path, one)) == flat(words_by_line(path, other))
-    return one == other
+    if (same := language_of(file.path).same_code(file)) is not None:
+        return not same
+    if is_code(file.path):
+        before, after = words_of(file)
+        return flat(before) != flat(after)
+    return file.old_content != file.new_content

@@ -4,11 +4,14 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
 
 from verifier.languages.language import Position
-from verifier.languages.syntax_tree import Node, parse_tree
+from verifier.languages.syntax_tree import Node, parse_tree, parse_versions
+from verifier.languages.words import Words, alters_words, flat, words_on
 from verifier.patch.changed_code import WHOLE_FILE, ChangedCode
-from verifier.patch.diff import FileDiff, Line
+from verifier.patch.diff import DiffHunk, FileDiff
 from verifier.patch.paths import suffix_of
 
 _PUNCTUATION = frozenset("{}()[];,")
@@ -42,12 +45,17 @@ class Reader:
     def grammars(self) -> dict[str, str]:
         return {suffix: syntax.grammar for suffix, syntax in self.by_suffix.items()}
 
-    def same_code(self, path: str, one: bytes, other: bytes) -> bool | None:
-        syntax = self.by_suffix.get(suffix_of(path))
-        first, second = (syntax and parse_tree(syntax.grammar, text) for text in (one, other))
-        if not (syntax and first and second):
+    def same_code(self, file: FileDiff) -> bool | None:
+        syntax = self.by_suffix.get(suffix_of(file.path))
+        if not (syntax and (versions := _versions(file, syntax))):
             return None
-        return [t.text for t in _tokens(first, syntax)] == [t.text for t in _tokens(second, syntax)]
+        return flat(versions[0].words) == flat(versions[1].words)
+
+    def is_code_hunk(self, file: FileDiff, hunk: DiffHunk) -> bool | None:
+        syntax = self.by_suffix.get(suffix_of(file.path))
+        if not (syntax and (versions := _versions(file, syntax))):
+            return None
+        return alters_words(file, hunk, versions[0].words, versions[1].words)
 
     def changed_code(self, files: Sequence[FileDiff]) -> list[ChangedCode]:
         known = ((file, self.by_suffix.get(suffix_of(file.path))) for file in files)
@@ -69,26 +77,66 @@ class Reader:
         return bytes(pruned)
 
 
+class _Version(NamedTuple):
+    """One version of a file. Lines are by number, and a token is on each line that it spans."""
+
+    words: Words
+    tokens: Mapping[int, list[Node]]
+    # Each token in a function, with its statement. A signature counts as its whole function.
+    statements: Mapping[Node, Node]
+    # The nodes that are outside all functions and imports.
+    declaring: frozenset[Node]
+    outermost_functions: Sequence[range]
+
+
+def _versions(file: FileDiff, syntax: Syntax) -> tuple[_Version, _Version] | None:
+    trees = parse_versions(syntax.grammar, file)
+    return (_read(trees[0], syntax), _read(trees[1], syntax)) if trees else None
+
+
+@lru_cache(maxsize=8)
+def _read(root: Node, syntax: Syntax) -> _Version:
+    words: dict[int, list[str]] = defaultdict(list)
+    tokens = defaultdict(list)
+    for token in _tokens(root, syntax):
+        for number, part in zip(token.lines, token.text.split("\n"), strict=False):
+            words[number].append(part)
+            tokens[number].append(token)
+    statements: dict[Node, Node] = {}
+    declaring, outermost = {root}, []
+    for node in root.walk():  # a parent comes first, so no node has to look further up
+        if not (parent := node.parent):
+            continue
+        if node.type in syntax.functions:
+            statements[node] = node
+            outermost += [] if parent in statements else [node.lines]
+        elif parent in statements:
+            statements[node] = node if parent.type in syntax.blocks else statements[parent]
+        elif parent in declaring and node.type not in syntax.imports:
+            declaring.add(node)
+    return _Version(words, tokens, statements, frozenset(declaring), outermost)
+
+
 def _changed(file: FileDiff, syntax: Syntax) -> ChangedCode | None:
-    old, new = (parse_tree(syntax.grammar, t or b"") for t in (file.old_content, file.new_content))
-    if not (old and new):
+    if not (versions := _versions(file, syntax)):
         return None
     if file.new is None:
         return ChangedCode(file.path)
-    before, after = _by_line(old, syntax), _by_line(new, syntax)
-    functions = [node for node in new.walk() if node.type in syntax.functions]
+    old, new = versions
     statements: set[range] = set()
-    around: set[int] = set()
+    deletions: set[int] = set()
     declares = False
     for hunk in file.hunks:
-        removed, added = _on(hunk.removed, before), _on(hunk.added, after)
-        if [token.text for token in removed] == [token.text for token in added]:
+        if words_on(hunk.old_lines, old.words) == words_on(hunk.new_lines, new.words):
             continue
-        words = [token for token in added if token.type not in _PUNCTUATION]
-        statements.update(s.lines for token in words if (s := _statement_of(token, syntax)))
-        declares = declares or any(_is_declaration(token, syntax) for token in removed + words)
-        if not words:  # a deletion, which any line of the function around it may have followed
-            around.update(n for f in functions if hunk.new_start in f.lines for n in f.lines)
+        removed = _on(hunk.old_lines, old)
+        added = [token for token in _on(hunk.new_lines, new) if token.type not in _PUNCTUATION]
+        statements.update(s.lines for token in added if (s := new.statements.get(token)))
+        declares |= not (old.declaring.isdisjoint(removed) and new.declaring.isdisjoint(added))
+        if not added:
+            deletions.add(hunk.new_start)
+    # Any line of the function around a deletion may have followed it.
+    around = {n for f in new.outermost_functions if not deletions.isdisjoint(f) for n in f}
     inside = frozenset(around.union(*statements))
     return ChangedCode(
         file.path,
@@ -109,31 +157,8 @@ def _tokens(root: Node, syntax: Syntax) -> Iterator[Node]:
     return (node for node in leaves if node.text.strip() and not syntax.is_ignored(node))
 
 
-def _by_line(root: Node, syntax: Syntax) -> Mapping[int, list[Node]]:
-    found = defaultdict(list)
-    for token in _tokens(root, syntax):
-        for number in token.lines:
-            found[number].append(token)
-    return found
-
-
-def _on(lines: Sequence[Line], tokens: Mapping[int, list[Node]]) -> list[Node]:
-    return list(dict.fromkeys(token for line in lines for token in tokens.get(line.number, ())))
-
-
-def _statement_of(token: Node, syntax: Syntax) -> Node | None:
-    """A signature counts as its whole function. None outside any function."""
-    if not any(node.type in syntax.functions for node in token.lineage()):
-        return None
-    return next(
-        node
-        for node in token.lineage()
-        if node.type in syntax.functions or (node.parent and node.parent.type in syntax.blocks)
-    )
-
-
-def _is_declaration(token: Node, syntax: Syntax) -> bool:
-    return not any(n.type in syntax.functions or n.type in syntax.imports for n in token.lineage())
+def _on(lines: range, version: _Version) -> list[Node]:
+    return [token for number in lines for token in version.tokens.get(number, ())]
 
 
 def _declaration_at(root: Node, error: Position, syntax: Syntax) -> Node | None:

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from verifier.languages.runner import Probe, Runner
 from verifier.languages.toolchain import Detector
 from verifier.patch.changed_code import ChangedCode
-from verifier.patch.diff import FileDiff
+from verifier.patch.diff import DiffHunk, FileDiff
 
 # A syntax tree takes about a hundred times the memory of its text. Larger files are generated.
 MAX_PARSED_BYTES = 2_000_000
@@ -122,8 +122,10 @@ class Language:
     # Takes a path. Returns a command for the project's container that asks the project's own
     # parser about its standard input, and fails with that parser's message.
     parse_command: Callable[[str], str | None] = lambda _: None
-    # Whether two versions of the file at a path differ only in comments and layout.
-    same_code: Callable[[str, bytes, bytes], bool | None] = lambda *_: None
+    # Whether a file's two versions differ only in comments and layout.
+    same_code: Callable[[FileDiff], bool | None] = lambda _: None
+    # Whether a hunk alters more than comments and layout. It may not read the whole file each time.
+    is_code_hunk: Callable[[FileDiff, DiffHunk], bool | None] = lambda *_: None
     # Takes all of a patch's source files in this language, and leaves out any that it cannot read.
     changed_code: Callable[[Sequence[FileDiff]], list[ChangedCode]] = lambda _: []
     # The kinds of call that a change adds: subprocess, eval, network or deserialisation.

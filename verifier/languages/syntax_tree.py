@@ -1,11 +1,14 @@
 """A file's syntax tree as plain values, from the process in which tree-sitter runs."""
 
+import json
+import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 
 from verifier.languages.grammars import ask_worker
 from verifier.languages.language import MAX_PARSED_BYTES
+from verifier.patch.diff import FileDiff
 
 
 @dataclass(eq=False, slots=True)
@@ -24,6 +27,8 @@ class Node:
     # Its place among its parent's children.
     index: int
     children: list["Node"] = field(default_factory=list, repr=False)
+    # The tree's root, or None for the root itself.
+    top: "Node | None" = field(default=None, repr=False)
 
     @property
     def text(self) -> str:
@@ -55,16 +60,46 @@ class Node:
             pending += [] if is_whole(node) else reversed(node.children)
 
 
-@lru_cache(maxsize=8)
-def parse_tree(grammar: str, source: bytes) -> Node | None:
+@dataclass(frozen=True)
+class _Request:
+    grammar: str
+    source: bytes
+    stop_if_cancelled: Callable[[], None] = field(compare=False)
+
+
+def parse_tree(
+    grammar: str, source: bytes, stop_if_cancelled: Callable[[], None] = lambda: None
+) -> Node | None:
     """None if the text is too large, or crashed or stalled the parser."""
     if len(source) > MAX_PARSED_BYTES:
         return None
-    answers, _ = ask_worker("flatten", [(grammar, source)])
+    return _tree(_Request(grammar, source, stop_if_cancelled))
+
+
+def parse_versions(grammar: str, file: FileDiff) -> tuple[Node, Node] | None:
+    """The old tree and the new. A version that does not exist is empty."""
+    texts = file.old_content or b"", file.new_content or b""
+    old, new = (parse_tree(grammar, text, file.stop_if_cancelled) for text in texts)
+    return (old, new) if old and new else None
+
+
+# A patch's files are gone through several times, and each parse starts a process. Trees are too
+# large to keep many of, so the answers that they are built from are kept instead.
+@lru_cache(maxsize=128)
+def _compressed_rows(request: _Request) -> bytes:
+    sources = [(request.grammar, request.source)]
+    answers, _ = ask_worker("flatten", sources, request.stop_if_cancelled)
+    return zlib.compress(answers[0] if answers else b"[]", 1)
+
+
+@lru_cache(maxsize=8)
+def _tree(request: _Request) -> Node | None:
+    source, rows = request.source, json.loads(zlib.decompress(_compressed_rows(request)))
     nodes: list[Node] = []
-    for kind, role, start, end, first, last, above in answers[0] if answers else ():
+    for kind, role, start, end, first, last, above in rows:
         parent = nodes[above] if above >= 0 else None
         siblings = parent.children if parent else []
         nodes.append(Node(source, kind, role, start, end, first, last, parent, len(siblings)))
         siblings.append(nodes[-1])
+        nodes[-1].top = nodes[0] if parent else None
     return nodes[0] if nodes else None

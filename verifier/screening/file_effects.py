@@ -46,7 +46,8 @@ _SWITCHED_OFF = re.compile(
     r"\.(skip|skipif|skipIf|skipUnless|skipTest|xfail|only|todo|Skip(f|Now)?)\b|@skip|\bSkipTest\b"
     r"|\bexpectedFailure\b|\bimportorskip\("
     r"|(?<![.\w])x(it|describe|test)\(|\bskip: *true|#\[ignore|@(Disabled|Ignore)\b"
-    r"|#\[cfg_attr\(.*\bignore\b|```\w*,? ?(ignore|no_run)\b|@Test\(.*\benabled *= *false"
+    r"|#\[cfg_attr\(.{0,500}\bignore\b|```\w*,? ?(ignore|no_run)\b"
+    r"|@Test\(.{0,500}\benabled *= *false"
 )
 
 # What makes a site's generator, or a reader's browser, run part of a page.

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from verifier.languages.grammars import Parsed, parse_all
@@ -32,7 +32,7 @@ class Suspect(NamedTuple):
     unpaired: bool = False
 
 
-def suspected_errors(files: Iterable[FileDiff]) -> list[Suspect]:
+def suspected_errors(files: Sequence[FileDiff]) -> list[Suspect]:
     """Leaves out the errors that the base's version had."""
     candidates, texts = [], []
     for file in files:
@@ -42,7 +42,7 @@ def suspected_errors(files: Iterable[FileDiff]) -> list[Suspect]:
         if grammar := _grammar_for(name, new):
             candidates.append(Suspect(file.path, name, new))
             texts += [(grammar, _code_in(file.path, file.old_content or b"")[1]), (grammar, new)]
-    parsed = parse_all(texts)
+    parsed = parse_all(texts, files[0].stop_if_cancelled) if texts else []
     judged = map(_judged, candidates, parsed[::2], parsed[1::2])
     return [suspect for suspect in judged if suspect]
 

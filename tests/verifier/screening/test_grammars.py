@@ -1,3 +1,10 @@
+from functools import partial
+from threading import Event
+
+import pytest
+
+from sandbox.errors import Cancelled, raise_if
+from verifier.languages.grammars import parse_all
 from verifier.languages.registry import LANGUAGES
 from verifier.screening.suspects import suspected_errors
 
@@ -55,3 +62,10 @@ def test_a_components_script_is_parsed_on_its_own_lines(diff_of):
     [suspect] = suspected_errors(diff_of({}, changes).files)
 
     assert (suspect.path, suspect.line, suspect.unpaired) == ("Broken.vue", 5, True)
+
+
+def test_a_parser_is_not_waited_for_once_the_run_is_cancelled():
+    cancelled = Event()
+    cancelled.set()
+    with pytest.raises(Cancelled):
+        parse_all([("tree_sitter_go:language", b"package a")], partial(raise_if, cancelled))

@@ -26,6 +26,7 @@ GO = Language(
     grammars=source.READER.grammars,
     parse_command=lambda _: "gofmt -e >/dev/null",
     same_code=source.READER.same_code,
+    is_code_hunk=source.READER.is_code_hunk,
     changed_code=source.READER.changed_code,
     removed_names=source.removed_names,
     dependency_reader=lambda path: (

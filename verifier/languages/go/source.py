@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 
 from verifier.languages.compiled import Reader, Syntax
 from verifier.languages.language import Position
-from verifier.languages.syntax_tree import Node, parse_tree
+from verifier.languages.syntax_tree import Node, parse_tree, parse_versions
 from verifier.patch.diff import FileDiff
 from verifier.patch.paths import names
 
@@ -21,10 +22,18 @@ def _is_ignored(node: Node) -> bool:
     """Directives are code, and so is the C in the comments above `import "C"`."""
     if node.type != "comment" or _DIRECTIVE.match(node.text):
         return False
-    following: Node | None = node
-    while following and (following.type == "comment" or not following.text.strip()):
-        following = following.sibling(1)
-    return not (following and re.fullmatch(r'(import\s*\(?\s*)?"C"\s*\)?', following.text))
+    return not (node.parent and node in _above_import_c(node.parent))
+
+
+@lru_cache(maxsize=8)
+def _above_import_c(parent: Node) -> frozenset[Node]:
+    found, is_above = [], False
+    for node in reversed(parent.children):
+        if node.type == "comment":
+            found += [node] * is_above
+        elif text := node.source[node.start : min(node.end, node.start + 1000)].strip():
+            is_above = bool(re.fullmatch(rb'(import\s*+\(?\s*+)?"C"\s*\)?', text))
+    return frozenset(found)
 
 
 def _is_removable(node: Node) -> bool:
@@ -64,7 +73,7 @@ def prune(path: str, source: bytes, errors: Collection[Position]) -> bytes:
 
 
 def edited_tests(file: FileDiff) -> set[str]:
-    if not (file.path.endswith("_test.go") and (trees := _trees(file))):
+    if not (file.path.endswith("_test.go") and (trees := parse_versions(_GRAMMAR, file))):
         return set()
     old, new = (dict(_functions(tree)) for tree in trees)
     return {f"{file.path}::{name}" for name, code in old.items() if new.get(name) != code}
@@ -72,17 +81,12 @@ def edited_tests(file: FileDiff) -> set[str]:
 
 def removed_names(file: FileDiff) -> set[str] | None:
     """No other module can import a command, or a package below `internal`."""
-    if not (trees := _trees(file)):
+    if not (trees := parse_versions(_GRAMMAR, file)):
         return None
     clauses = (node.text.split() for node in trees[0].children if node.type == "package_clause")
     if "internal" in file.path.split("/")[:-1] or ["package", "main"] in clauses:
         return set()
     return set(_exported(trees[0])) - set(_exported(trees[1]))
-
-
-def _trees(file: FileDiff) -> tuple[Node, Node] | None:
-    old, new = (parse_tree(_GRAMMAR, text or b"") for text in (file.old_content, file.new_content))
-    return (old, new) if old and new else None
 
 
 def _qualifiers(root: Node) -> set[str]:

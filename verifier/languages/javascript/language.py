@@ -74,6 +74,7 @@ JAVASCRIPT = Language(
     embedded_code=components.script_of,
     parse_command=_parse_command,
     same_code=changes.same_code,
+    is_code_hunk=changes.is_code_hunk,
     changed_code=lambda files: [changes.changed_code(file) for file in files],
     own_strings=names("""undefined object boolean number bigint string symbol function __proto__
     constructor prototype"""),

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from verifier.languages.jvm.syntax import READER
-from verifier.languages.syntax_tree import Node, parse_tree
+from verifier.languages.syntax_tree import Node, parse_versions
 from verifier.patch.diff import FileDiff
 from verifier.patch.paths import names, suffix_of
 
@@ -36,10 +36,8 @@ def removed_names(file: FileDiff) -> set[str] | None:
 
 
 def _trees(file: FileDiff) -> tuple[Node, Node] | None:
-    if not (grammar := READER.grammars.get(suffix_of(file.path))):
-        return None
-    old, new = (parse_tree(grammar, text or b"") for text in (file.old_content, file.new_content))
-    return (old, new) if old and new else None
+    grammar = READER.grammars.get(suffix_of(file.path))
+    return parse_versions(grammar, file) if grammar else None
 
 
 def _methods(root: Node) -> dict[tuple[str, ...], list[str]]:

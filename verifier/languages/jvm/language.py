@@ -56,6 +56,7 @@ JVM = Language(
     grammars={**READER.grammars, ".scala": "tree_sitter_scala:language"},
     parse_command=_parse_command,
     same_code=READER.same_code,
+    is_code_hunk=READER.is_code_hunk,
     changed_code=READER.changed_code,
     removed_names=declarations.removed_names,
     dependency_reader=lambda path: (

@@ -3,7 +3,7 @@
 import ast
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from verifier.languages.python.syntax import parse_both
 from verifier.patch.diff import FileDiff
@@ -21,12 +21,13 @@ _CALLS = {
     r"|yaml\.(unsafe_|full_)?load(_all)?|jsonpickle\.decode|(torch|joblib)\.load"
     r"|pandas\.read_pickle",
 }
+_CALLS_WORDS = frozenset(re.findall(r"\w+", " ".join(_CALLS.values())))
 
 
 def new_calls(file: FileDiff) -> set[str] | None:
     if not (modules := parse_both(file.old_content, file.new_content)):
         return None
-    before, after = (Counter(_calls(module)) for module in modules)
+    before, after = (Counter(_calls(module, file.stop_if_cancelled)) for module in modules)
     return {kind for kind, _ in after - before}
 
 
@@ -43,9 +44,9 @@ def removed_names(file: FileDiff) -> set[str] | None:
     return {name for name in gone if name == _top(name) or _top(name) not in gone}
 
 
-def _calls(module: ast.Module) -> Iterator[tuple[str, str]]:
+def _calls(module: ast.Module, stop_if_cancelled: Callable[[], None]) -> Iterator[tuple[str, str]]:
     origins: dict[str, str] = {}
-    starred: list[str] = []
+    starred: set[str] = set()
     nodes = list(ast.walk(module))
     for node in nodes:
         if isinstance(node, ast.Import):
@@ -53,9 +54,11 @@ def _calls(module: ast.Module) -> Iterator[tuple[str, str]]:
         elif isinstance(node, ast.ImportFrom):
             prefix = "." * node.level + (node.module or "")
             origins |= {a.asname or a.name: f"{prefix}.{a.name}" for a in node.names}
-            starred += [prefix for alias in node.names if alias.name == "*"]
+            if node.names[0].name == "*" and _may_reach_out(prefix):
+                starred.add(prefix)
     for node in nodes:
         if isinstance(node, ast.Call) and (parts := _dotted(node.func)):
+            stop_if_cancelled()
             name = ".".join([origins.get(parts[0], parts[0]), *parts[1:]])
             meanings = [name, *(f"{module}.{name}" for module in starred)]
             arguments = [*node.args, *(keyword.value for keyword in node.keywords)]
@@ -64,6 +67,10 @@ def _calls(module: ast.Module) -> Iterator[tuple[str, str]]:
             for kind, pattern in _CALLS.items():
                 if any(re.fullmatch(pattern, meaning) for meaning in meanings):
                     yield kind, name
+
+
+def _may_reach_out(module: str) -> bool:
+    return _CALLS_WORDS.issuperset(module.split("."))
 
 
 def _dotted(node: ast.expr) -> list[str]:

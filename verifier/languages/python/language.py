@@ -2,7 +2,7 @@
 
 from verifier.languages.files import parse_ini, parse_toml, table
 from verifier.languages.language import InlineTests, Language, SharedFile
-from verifier.languages.python import changes, doctests, effects, manifests, runners, syntax
+from verifier.languages.python import changes, doctests, effects, hunks, manifests, runners, syntax
 from verifier.languages.python.additions import only_adds_tests
 from verifier.languages.python.toolchain import DETECTOR
 from verifier.patch.paths import any_of, names
@@ -49,6 +49,7 @@ PYTHON = Language(
     grammars=dict.fromkeys(_SUFFIXES, "tree_sitter_python:language"),
     parse_command=syntax.parse_command,
     same_code=changes.same_code,
+    is_code_hunk=hunks.is_code_hunk,
     changed_code=changes.changed_code,
     new_calls=effects.new_calls,
     removed_names=effects.removed_names,

@@ -41,6 +41,7 @@ RUST = Language(
     grammars=syntax.READER.grammars,
     parse_command=lambda _: syntax.PARSE_COMMAND,
     same_code=syntax.READER.same_code,
+    is_code_hunk=syntax.READER.is_code_hunk,
     changed_code=syntax.READER.changed_code,
     dependency_reader=settings.dependency_reader,
 )

@@ -33,8 +33,7 @@ def _nodes_of_tests(root: Node) -> frozenset[Node]:
 
 
 def _is_ignored(node: Node) -> bool:
-    *_, root = node.lineage()
-    return node.type.endswith("comment") or node in _nodes_of_tests(root)
+    return node.type.endswith("comment") or node in _nodes_of_tests(node.top or node)
 
 
 def _is_declaration(node: Node) -> bool:

@@ -36,9 +36,10 @@ def changed(checkpoint, path, before, after):
     return read_diff(checkpoint, old, new).files[0]
 
 
-def test_directives_and_cgo_are_code_and_other_comments_are_not():
+def test_directives_and_cgo_are_code_and_other_comments_are_not(checkpoint):
     def is_same(template):
-        return GO.same_code("a.go", *(f"package a\n{template % n}\n".encode() for n in "xy"))
+        texts = (f"package a\n{template % n}\n" for n in "xy")
+        return GO.same_code(changed(checkpoint, "a.go", *texts))
 
     assert is_same('// %s\nimport "os"')
     assert not is_same("//go:embed %s\nvar s string")

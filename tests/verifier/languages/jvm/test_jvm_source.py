@@ -63,7 +63,7 @@ def test_nothing_is_planted_where_it_would_not_run():
         assert plant(source, random.Random(), ()) is None
 
 
-def test_what_does_not_compile_is_cut_out_whole():
+def test_what_does_not_compile_is_cut_out_whole(diff_of):
     java = b"""import a.New;
 class A {
   @Test
@@ -79,8 +79,9 @@ class A {
     )
     cut = READER.prune("A.kt", kotlin, [Position(1, 10), Position(5, 5)])
     assert cut.split() == b"class A { fun good() {} }".split()
-    assert READER.same_code("A.java", java, b"/** New. */\n" + java)
-    assert not READER.same_code("A.kt", kotlin, kotlin.replace(b"new()", b"old()"))
+    base = {"A.java": java, "A.kt": kotlin}
+    edits = {"A.java": b"/** New. */\n" + java, "A.kt": kotlin.replace(b"new()", b"old()")}
+    assert [READER.same_code(file) for file in diff_of(base, edits).files] == [True, False]
 
 
 def test_coverage_is_traced_back_to_files_or_called_opaque():

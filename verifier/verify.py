@@ -61,7 +61,7 @@ class Verifier:
     ) -> None:
         self._checkpoint, self._commit = checkpoint, base_commit
         self._policy, self._projects, self._progress = policy, projects, progress
-        self._cancelled = sandboxes.cancelled
+        self._sandboxes = sandboxes
         self._bases = Bases(sandboxes, checkpoint, base_commit, policy, baselines, progress)
 
     def projects(self) -> list[Project]:
@@ -126,7 +126,12 @@ class Verifier:
         started, stopwatch = time.monotonic(), Stopwatch()
         tree = self._checkpoint.tree_of(tree)
         screening = Screening(
-            self._checkpoint, self._commit, tree, self._policy, ours=ours, cancelled=self._cancelled
+            self._checkpoint,
+            self._commit,
+            tree,
+            self._policy,
+            ours=ours,
+            cancelled=self._sandboxes.cancelled,
         )
         diff, risk, guards = screening.diff, screening.risk, screening.guards
         seen = Observations(risk.level, bool(diff.files), guards)

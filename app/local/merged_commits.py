@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from app.local.repository import LocalRepository, run_git
+from sandbox.checkpoint import REGULAR, Entry, File
 from verifier.languages.file_kinds import is_code, is_source, is_test
 from verifier.languages.registry import built_in_tests, language_of
+from verifier.patch.diff import FileDiff
 
 _PAGE = 200
 # A larger commit is a release or a reformatting, and says little about how a pull request fares.
@@ -50,11 +52,17 @@ def _has_inline_tests_too(
             built_in.separate(run_git(repository.root, "cat-file", "blob", f"{at}:{path}").stdout)
             for at in (commit.parent, commit.commit)
         )
-        product = product or not language_of(path).same_code(path, old[0], new[0])
+        product = product or not _same_code(path, old[0], new[0])
         tests = tests or old[1].split() != new[1].split()
         if product and tests:
             return True
     return False
+
+
+def _same_code(path: str, old: bytes, new: bytes) -> bool | None:
+    texts = {File(text).sha: text for text in (old, new)}
+    before, after = (Entry(path, REGULAR, File(text).sha, len(text)) for text in (old, new))
+    return language_of(path).same_code(FileDiff(before, after, False, (), texts.__getitem__))
 
 
 def _page(repository: LocalRepository, skipped: int) -> list[tuple[MergedCommit, list[str]]]:

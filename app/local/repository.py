@@ -96,10 +96,10 @@ def open_repository(directory: Path) -> LocalRepository:
     name = hashlib.sha256(os.fsencode(storage)).hexdigest()[:16]
     checkpoint = Checkpoint(cache_directory() / "checkpoints" / f"{name}.git")
     subdirectory = (_git(directory, "rev-parse", "--show-prefix") or "").rstrip("/")
+    checkpoint.tidy()  # first, so that refusing a huge file does not wait for its packing
     head = _copy(root, checkpoint, head)
     checkpoint.deepen(root, head)
     checkpoint.fetch_tags(root)
-    checkpoint.tidy()
     checkpoint.sources = CloneSources(checkpoint, head, root, storage)
     return LocalRepository(root, subdirectory, checkpoint, head, scope_of(root))
 

@@ -212,7 +212,8 @@ class Verifier:
             self.baseline(project)  # which says how its tests are to be run
             installing = evidence.tree if each.own_install else None
             executors[project.name] = self.executor(installing, project)
-        diff = read_diff(self._checkpoint, self._checkpoint.tree_of(self._commit), evidence.tree)
+        base = self._checkpoint.tree_of(self._commit)
+        diff = read_diff(self._checkpoint, base, evidence.tree, self._sandboxes.cancelled)
         self._progress(
             f"Verdict: {evidence.verdict}. Undoing each hunk to see which the tests depend on."
         )

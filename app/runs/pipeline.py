@@ -210,7 +210,7 @@ class Pipeline:
 
     def _review(self, run: Run) -> Run:
         checkpoint, models = self._host.checkpoint(run), self._resources.models()
-        diff = checkpoint.diff(run.base_commit, self._candidate(run), binary=False)
+        diff = write_patch(checkpoint, run.base_commit, self._candidate(run), binary=False)
         text = diff.decode(errors="replace")
         cancelled, withheld = self._sandboxes.cancelled, run.policy.tools.secret_files
         remarks = review(
@@ -345,7 +345,10 @@ class Pipeline:
     def _screening(self, run: Run) -> Screening:
         tree = self._candidate(run)
         checkpoint, ours = self._host.checkpoint(run), run.kind != "verify"
-        return Screening(checkpoint, run.base_commit, tree, run.policy, ours=ours)
+        cancelled = self._sandboxes.cancelled
+        return Screening(
+            checkpoint, run.base_commit, tree, run.policy, ours=ours, cancelled=cancelled
+        )
 
     def _evidence(self, run: Run) -> Evidence:
         return Evidence.model_validate_json(self._records.kept(evidence_name(run)) or b"")

@@ -10,6 +10,8 @@ from functools import cache, cached_property, partial
 from threading import Event
 from typing import Literal, NamedTuple
 
+from unidiff.patch import PatchSet
+
 from sandbox.checkpoint import SUBMODULE, SYMLINK, Checkpoint, Entry
 from sandbox.errors import raise_if
 from sandbox.git import diff_texts
@@ -19,7 +21,6 @@ from verifier.patch.paths import printable
 
 Status = Literal["added", "modified", "deleted", "renamed"]
 
-_HUNK_HEADER = re.compile(r"(?m)^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@.*\n")
 # Files up to this size in all are read by one process, and any others by one each.
 _READ_TOGETHER_BYTES = 16_000_000
 
@@ -246,21 +247,26 @@ def _names(header: bytes) -> tuple[str, str]:
 
 
 def _hunks(body: bytes) -> Iterator[DiffHunk]:
-    """Git wrote these with no context, so each has its removed lines and then its added ones."""
-    parts = _HUNK_HEADER.split(body.decode("utf-8", "replace"))
-    for at in range(1, len(parts), 5):
-        old, old_count, new, new_count, text = parts[at : at + 5]
-        old_start, new_start = int(old) + (old_count == "0"), int(new) + (new_count == "0")
-        # Lines end at "\n" alone, as git counts them: not at a form feed or a lone carriage return.
-        lines = text.split("\n")
+    if not body:
+        return
+    # Lines end at "\n" alone, as git counts them: not at a form feed or a lone carriage return.
+    text = io.StringIO("--- a\n+++ b\n" + body.decode("utf-8", "replace"), newline="\n")
+    for hunk in PatchSet(text)[0]:
+        old_start = hunk.source_start + (hunk.source_length == 0)
+        new_start = hunk.target_start + (hunk.target_length == 0)
         yield DiffHunk(
-            old_start, new_start, _numbered(lines, "-", old_start), _numbered(lines, "+", new_start)
+            old_start,
+            new_start,
+            removed=_numbered([line.value for line in hunk if line.is_removed], old_start),
+            added=_numbered([line.value for line in hunk if line.is_added], new_start),
         )
 
 
-def _numbered(lines: list[str], sign: str, start: int) -> tuple[Line, ...]:
-    texts = (line[1:].removesuffix("\r") for line in lines if line.startswith(sign))
-    return tuple(Line(number, text) for number, text in enumerate(texts, start))
+def _numbered(texts: list[str], start: int) -> tuple[Line, ...]:
+    return tuple(
+        Line(number, text.removesuffix("\n").removesuffix("\r"))
+        for number, text in enumerate(texts, start)
+    )
 
 
 def _read_together(checkpoint: Checkpoint, files: Iterable[FileDiff]) -> dict[str, bytes]:

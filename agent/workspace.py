@@ -45,6 +45,7 @@ class ResumableWorkspace:
         self._timeout = timeout
         self._container = ExitStack()
         self._opening: Future[Workspace] | None = None
+        self._left_out: dict[str, int] = {}  # the container's files that were too large to save
         self._untouched: Files | None = None  # what the container holds, until a call changes it
         self._trees: dict[Patches, str] = {}
         self._next_snapshot = time.monotonic() + SECONDS_BETWEEN_SNAPSHOTS
@@ -65,7 +66,7 @@ class ResumableWorkspace:
     def close(self) -> None:
         if self._opening:
             wait([self._opening])
-        self._opening = None
+        self._opening, self._left_out = None, {}
         self._container.close()
 
     def run(self, tool: SandboxTool, seconds_left: float) -> Observation:
@@ -97,6 +98,10 @@ class ResumableWorkspace:
         files = self._state.files
         if files.unsaved or len(files.patches) > 1:
             self._save(whole=True)
+        # The rest has been saved, so that an agent which never removes it loses nothing else.
+        for path, size in self._left_out.items():
+            name, limit = path.encode(errors="replace").decode(), MAX_CHANGED_FILE_BYTES
+            raise CannotSave(f"{name} has {size:,} bytes; the limit is {limit:,}.")
 
     def proposed_tree(self) -> str:
         """The last saved tree, with the secret files put back."""
@@ -111,6 +116,7 @@ class ResumableWorkspace:
         try:
             before = self._tree(saved)
             tree = workspace.snapshot(largest_file=MAX_CHANGED_FILE_BYTES) if workspace else before
+            self._left_out = workspace.left_out if workspace else self._left_out
             changes = self._checkout.checkpoint.changes(before, tree) if tree != before else []
             if tree == self._tree(saved[:1]):
                 kind, patch = "snapshot", None

@@ -12,7 +12,7 @@ import tempfile
 import time
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -137,7 +137,10 @@ class Checkpoint:
     def tidy(self, seconds: float = 10) -> None:
         """Pack the objects if that is due. What takes longer is left for another time."""
         seconds = min(seconds, self._limits.overall_seconds)
-        pack_if_due(self.path, replace(self._limits, overall_seconds=seconds))
+        # In a shallow repository, packing and fetching need the same lock file of git's.
+        alone = self._exclusive() if (self.path / "shallow").exists() else nullcontext()
+        with suppress(FetchInProgress), alone:
+            pack_if_due(self.path, replace(self._limits, overall_seconds=seconds))
 
     def is_fetched(self, commit: str) -> bool:
         """Return whether a fetch of the commit finished. `has` can be true after a partial one."""

@@ -46,8 +46,10 @@ class Engine(ImageStore):
 
     def commit(self, container: Container, name: str, labels: Mapping[str, str]) -> str:
         repository, _, tag = name.partition(":")
+        # Or whoever starts the image would inherit it, and be swept up when we have ended.
+        labels = {**labels, PROCESS_LABEL: ""}
         with translate_errors():
-            made = self._api.commit(container.id, repository, tag, conf={"Labels": dict(labels)})
+            made = self._api.commit(container.id, repository, tag, conf={"Labels": labels})
         return "sha256:" + str(made["Id"]).removeprefix("sha256:")  # Podman leaves it off
 
     def containers(self, labels: Mapping[str, str]) -> dict[str, Mapping[str, str]]:

@@ -72,12 +72,11 @@ def _slashes(path: str) -> Iterable[int]:
         at = path.find("/", at + 1)
 
 
-def refuse_large_files(listed: Iterable[str], limit: int, in_lfs: Collection[int]) -> None:
+def large_files(listed: Iterable[str], limit: int, in_lfs: Collection[int]) -> dict[str, int]:
     """Takes each file as "SIZE PATH". One with the size of a Git LFS file may become a pointer."""
-    for size, _, path in (record.partition(" ") for record in listed):
-        if size.isdecimal() and int(size[:20]) > limit and int(size[:20]) not in in_lfs:
-            name = path.encode(errors="replace").decode()
-            raise TooLarge(f"{name} has {int(size[:20]):,} bytes; the limit is {limit:,}.")
+    records = (record.partition(" ") for record in listed)
+    sizes = {path: int(size[:20]) for size, _, path in records if size.isdecimal()}
+    return {path: size for path, size in sizes.items() if size > limit and size not in in_lfs}
 
 
 def read_archive(archive: bytes, wanted: Collection[str]) -> dict[str, File | None]:

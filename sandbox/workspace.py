@@ -19,7 +19,7 @@ from sandbox.limits import MAX_SNAPSHOT_BYTES, MAX_SNAPSHOT_FILES, MB
 from sandbox.profile import HOME, STATE
 from sandbox.recipe import BUILD_CACHE, TOOLS, WORKSPACE, Recipe
 from sandbox.shell import Result, Shell
-from sandbox.snapshot import CACHES, directories_of, read_archive, refuse_large_files, worth_keeping
+from sandbox.snapshot import CACHES, directories_of, large_files, read_archive, worth_keeping
 
 __all__ = ["Result", "Workspace"]
 
@@ -76,6 +76,8 @@ class Workspace(Shell):
         self._content = Content(checkpoint, commit)
         # The recipe's `prepare` step that failed on the loaded tree, if one did.
         self.failed_preparation: Result | None = None
+        # The size of each file that the last snapshot found too large.
+        self.left_out: dict[str, int] = {}
 
     def load(self, tree: str) -> None:
         """Make the files those of `tree`, with what set-up generated and nothing else."""
@@ -96,7 +98,7 @@ class Workspace(Shell):
     def snapshot(self, largest_file: int | None = None) -> str:
         """Store the current files as a tree in the checkpoint, and return its id.
 
-        A changed file of over `largest_file` bytes raises TooLarge before any file is sent.
+        A changed file of over `largest_file` bytes is not sent, and is listed in `left_out`.
         """
         touched = self._list(
             f"{_OUR_GIT} ls-files -z --modified --others --exclude-standard "
@@ -111,16 +113,17 @@ class Workspace(Shell):
         )
         if len(paths) > MAX_SNAPSHOT_FILES:
             raise TooLarge(f"{len(paths):,} files changed; the limit is {MAX_SNAPSHOT_FILES:,}.")
-        if not paths:
+        self.left_out = self._larger_than(largest_file, paths) if largest_file and paths else {}
+        if not (paths := [path for path in paths if path not in self.left_out]):
             return self._checkpoint.tree_of(self._tree)
-        listing = os.fsencode("".join(f"{path}\0" for path in paths))
-        if largest_file:
-            sizes = self.script(_LIST_SIZES, stdin=listing, limit=20 * MB)
-            in_lfs = {large.file.stat().st_size for large in self._content.lfs.values()}
-            refuse_large_files(_paths(sizes), largest_file, in_lfs)
-        archive = self.script(_SEND_FILES, stdin=listing, limit=MAX_SNAPSHOT_BYTES)
+        archive = self.script(_SEND_FILES, stdin=_listing(paths), limit=MAX_SNAPSHOT_BYTES)
         files = self._as_pointers(read_archive(archive, paths))
         return commit_as_git_would(self._checkpoint, self._tree, files)
+
+    def _larger_than(self, limit: int, paths: list[str]) -> dict[str, int]:
+        sizes = self.script(_LIST_SIZES, stdin=_listing(paths), limit=20 * MB)
+        in_lfs = {large.file.stat().st_size for large in self._content.lfs.values()}
+        return large_files(_paths(sizes), limit, in_lfs)
 
     def _ignore(self, listing: bytes, afterwards: str = ":") -> None:
         self.script(
@@ -157,6 +160,10 @@ class Workspace(Shell):
 
     def _list(self, command: str) -> list[str]:
         return _paths(self.script(f"cd {WORKSPACE} && {{ {command}; }}", limit=20 * MB))
+
+
+def _listing(paths: list[str]) -> bytes:
+    return os.fsencode("".join(f"{path}\0" for path in paths))
 
 
 def _paths(listing: bytes) -> list[str]:

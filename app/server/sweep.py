@@ -1,5 +1,6 @@
 """Removes what nothing needs any more: orphaned containers, idle caches and old runs."""
 
+import math
 import shutil
 import threading
 import time
@@ -13,10 +14,10 @@ from app.services.queue import Queue
 from app.settings import Settings
 from app.store import cluster, events, leases, runs
 from app.store.database import Database
+from sandbox.checkpoint import Checkpoint
 from sandbox.errors import Cancelled
 from sandbox.git import FetchLimits
 from sandbox.images import ENVIRONMENT_LABEL
-from sandbox.packing import pack_if_due
 from sandbox.sandboxes import OWNER_LABEL, RUN_LABEL, Docker
 
 _DAY = 86_400
@@ -78,7 +79,7 @@ class Sweeper:
         mirrors = self.settings.data_dir / "cache" / "mirrors"
         with suppress(Cancelled):
             for path in [*mirrors.glob("*.git"), *mirrors.glob("*.git/modules/*.git")]:
-                pack_if_due(path, FetchLimits(cancelled=stopping))
+                Checkpoint(path, FetchLimits(cancelled=stopping)).tidy(math.inf)
 
 
 def _remove_older(directory: Path, patterns: tuple[str, ...], moment: float) -> None:

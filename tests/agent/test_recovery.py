@@ -177,3 +177,11 @@ def test_an_engine_outage_never_reaches_the_model(run):
     run.open_workspace = healthy
     assert run.changes(run.start(script).run().tree) == {"log": b"1\n2\n"}
     assert "Docker" not in repr(run.journal.entries())
+
+
+def test_a_file_that_is_too_large_does_not_cost_the_other_work(run):
+    command = "echo More >>README.md; head -c 10000001 /dev/zero >big.bin"
+    agent = run.start([shell(command), finish()], policy={"budget": {"steps": 2}})
+    stop = agent.run()
+    assert "big.bin has 10,000,001 bytes" in run.outputs[-1]
+    assert [change.path for change in run.checkpoint.changes(run.base, stop.tree)] == ["README.md"]

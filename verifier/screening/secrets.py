@@ -36,11 +36,11 @@ _NEWER_FORMATS = {
 _KEY_HEADER = re.compile(r"BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY|PuTTY-User-Key-File-\d")
 _KEY_BODY = re.compile(r"[A-Za-z0-9+/]{48}")
 _NAMED_VALUES = {
+    # A longer value under such a name is more often ciphertext, a cursor or an image.
     "Password or key": re.compile(
         r"""(?i)(?:secret|passw(?:or)?d|token|(?:api|access|secret|private|signing)[_-]?key)"""
         r"""["'\]]{0,2}\s{0,8}(?::\s?\w{1,10}\s?)?(?:=>|:=|[=:])\s{0,8}b?"""
-        r"""(?P<quote>["'`]?)(?:(?P<value>[^\s"'`]{16,200})(?P=quote)(?![^\s,;)}])"""
-        r"""|(?=(?P<start>[^\s"'`]{201})))"""
+        r"""(?P<quote>["'`]?)(?P<value>[^\s"'`]{16,200})(?P=quote)(?![^\s,;)}])"""
     ),
     # The fallback in getenv("API_KEY", "...") or in process.env.API_KEY || "...".
     "Default password or key": re.compile(
@@ -144,8 +144,11 @@ def _issued(
         inside_blob = value[0].isalnum() and text[max(start - 1, 0) : start].isalnum()
         if kind == "AWS Access Key" and value.isupper():
             inside_blob = inside_blob or text[end : end + 1].isalnum()
-        dummy = illustrative and (_DUMMY.search(value[:_JUDGED]) or _entropy(value[-16:]) < 2.5)
-        if not (inside_blob or dummy or _MASKED.search(value[:_JUDGED])):
+        # A line of .npmrc shows that it is an example by its host, or by a comment.
+        margin = _JUDGED // 2 if value.startswith("/:") else 0
+        judged = text[max(start - margin, 0) : min(end + margin, start + _JUDGED)]
+        dummy = illustrative and (_DUMMY.search(judged) or _entropy(value[-16:]) < 2.5)
+        if not (inside_blob or dummy or _MASKED.search(judged)):
             yield kind, value
 
 
@@ -156,7 +159,7 @@ def _named(
         if _entropy(key) > 4.4 and not (_DUMMY.search(key) or "insecure" in key):
             yield "Django secret key", key
     for kind, match in _matches(_NAMED_VALUES.items(), text, stop_if_cancelled):
-        value = match["value"] or match["start"]
+        value = match["value"]
         is_expression = match.groupdict().get("quote") == "" and file_kinds.is_code(path)
         if not is_expression and _looks_random(value[:_JUDGED]):
             yield kind, value

@@ -84,8 +84,6 @@ def test_a_secret_of_any_length_at_any_place_in_a_line(diff_of, length):
         f"eyJ{noise(20)}.eyJ{noise(length)}.{noise(43)}",
         f"eyJ{noise(length)}.eyJ{noise(20)}.{noise(length + 1)}",
         f"sk-{noise(length)}T3Blbk" + f"FJ{noise(20)}",
-        f"password = '{noise(length)}'",
-        f"token={noise(length)}",
         f"env('API_KEY', '{noise(length)}')",
         f"'Bearer {noise(length)}'",
         f"db://app:{noise(length)}@db",
@@ -94,6 +92,11 @@ def test_a_secret_of_any_length_at_any_place_in_a_line(diff_of, length):
     lines = [f"{' ' * at}{form} and more" for form in forms for at in (0, 1590, 1990)]
     [file] = diff_of({}, {"app.conf": "\n".join(lines)}).files
     assert [number for number, _ in find_secrets(file)] == [*range(1, len(lines) + 1)]
+
+
+def test_ciphertext_and_an_example_of_npmrc_are_no_secrets(tripped):
+    npmrc = "//npm.example.com/:_auth" + "Token=npm_abc123\n"
+    assert tripped({"sealed.yaml": f"password: AgB{noise(400)}\n", "docs/npm.md": npmrc}) == {}
 
 
 def test_only_the_new_one_among_many_moved_secrets(tripped):

@@ -28,8 +28,6 @@ from verifier.verdict.suite_run import SuiteRun
 
 Value = TypeVar("Value")
 
-_STALL_SECONDS = 60
-
 
 class Baselines(Protocol):
     def get(self, key: str) -> bytes | None: ...
@@ -118,18 +116,14 @@ class Base:
         executor = self.executor()
         if executor.project.test_command is None:
             return calibrate(executor)
-        # A hang may be the work of a newer package, which is worth knowing before the time limit.
-        hasty = replace(patience, stall_seconds=_STALL_SECONDS) if self._date else patience
-        watch = SuiteWatch(hasty, self._progress)
+        watch = SuiteWatch(patience, self._progress)
         run = first = first_run(executor, watch)
         if not (
             patience.stops_without_service and any(needs_service(t.message) for t in run.failures)
         ):
-            run = self._remedied(run, hasty)
-        if run is first and watch.why_stopped:
-            if hasty == patience or not watch.is_stuck:
-                return Baseline(run)
-            run = first_run(executor, SuiteWatch(patience, self._progress))
+            run = self._remedied(run, patience)
+        if run is first and watch.why_stopped and not watch.is_stuck:
+            return Baseline(run)
         baseline = calibrate(self.executor(), run, self._progress)
         if not baseline.run.cut_short:  # a limit may have been reached because the machine was busy
             self._keep(_tests_key(self.executor()), baseline)
@@ -156,10 +150,16 @@ class Base:
         return run
 
     def calibrated(self, executor: CheckExecutor) -> CheckExecutor:
-        """The executor, without the probes if the base's tests were seen not to tolerate them."""
-        if self._tests and self._tests.instrumentation == "breaks_the_run":
-            return replace(executor, probed=False)
-        return executor
+        """The executor, knowing what the base's tests tolerate, and which are slow or hang."""
+        if not self._tests:
+            return executor
+        return replace(
+            executor,
+            probed=self._tests.instrumentation != "breaks_the_run",
+            parallel=self._tests.parallel,
+            base_run=self._tests.run,
+            say=self._progress,
+        )
 
     def command(self, command: str) -> SuiteRun:
         executor = self.executor()

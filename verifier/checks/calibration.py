@@ -1,16 +1,18 @@
 """Measures the base's tests, and learns there how much of our instrumentation the suite tolerates.
 
 A suite that is green with everything switched on takes one run. One whose failures we may have
-caused is run again without the planted tests, and without the probes.
+caused is run again without the planted tests, and without the probes. If it uses workers, it is
+tried in one process before the probes are given up.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from verifier.checks.executor import CheckExecutor
+from verifier.checks.executor import TOO_SLOW, CheckExecutor
 from verifier.checks.probes import RunOptions
+from verifier.checks.remedies import is_better
 from verifier.checks.reruns import find_flaky, passes_again, run_all, time_limit
-from verifier.checks.watch import SuiteWatch
+from verifier.checks.watch import STUCK_AT, SuiteWatch
 from verifier.verdict.comparison import lost, passing
 from verifier.verdict.log_text import lacks_package, needs_network, needs_service
 from verifier.verdict.observations import Instrumentation
@@ -24,6 +26,8 @@ class Baseline:
     # The files in which a planted test was seen to fail, and to disturb no other test.
     plantable: frozenset[str] = frozenset()
     instrumentation: Instrumentation = "tolerated"
+    # False for a suite that works under our probe only in one process.
+    parallel: bool = True
 
     @property
     def passed(self) -> int:
@@ -52,13 +56,23 @@ def calibrate(
         return Baseline(planted, _plantable(planted, planted))
     progress("Running the base's tests again, to tell which failures are its own.")
     if planted.cut_short:
-        plain, bare = planted, executor.run_tests(base, RunOptions(probe=False))
+        # Without the probes nothing would tell us that it is stuck again.
+        limit = 2 * planted.seconds if STUCK_AT in planted.cut_short else None
+        plain, bare = planted, executor.run_tests(base, RunOptions(probe=False, timeout=limit))
         if _is_green(bare):  # so the first run may just have met a busy machine
             plain = executor.run_tests(base, RunOptions())
+    elif planted.stuck:  # which only the probes can leave out
+        executor = replace(executor, base_run=planted)
+        plain, bare = executor.run_tests(base, RunOptions()), planted
     else:
         bare_options = RunOptions(probe=False, timeout=2 * time_limit(planted))
         plain, bare = run_all(executor, [(base, RunOptions()), (base, bare_options)])
     breaks_down = plain.can.narrow and (not plain.complete or bool(plain.exit_code))
+    if _may_need_one_process(planted, plain, bare):
+        progress("Running the base's tests in one process, since they do worse with workers.")
+        serial = calibrate(replace(executor, parallel=False), progress=progress)
+        if serial.instrumentation != "breaks_the_run" and is_better(serial.run, plain):
+            return replace(serial, parallel=False)
     if (breaks_down or plain.cut_short) and _is_green(bare):
         return Baseline(bare, instrumentation="breaks_the_run")
     settled = _settled(executor, plain, planted if planted.can.plant else bare)
@@ -67,13 +81,26 @@ def calibrate(
     return Baseline(settled, _plantable(planted, plain), instrumentation)
 
 
+def _may_need_one_process(planted: SuiteRun, plain: SuiteRun, bare: SuiteRun) -> bool:
+    """Workers may exhaust the container, disagree on what to collect, or not suit our probe."""
+    if not plain.parallel:
+        return False
+    # One process would only be slower.
+    breaks_down = not plain.complete and not (plain.cut_short or "").startswith(TOO_SLOW)
+    return breaks_down or (_is_green(bare) and not (_is_green(plain) or _is_green(planted)))
+
+
 def _is_green(run: SuiteRun) -> bool:
     return not (run.exit_code or run.cut_short or run.failures) and (run.finished or not run.runner)
 
 
 def _without_excused(run: SuiteRun) -> SuiteRun:
-    """A test that lacks the network or a package would fail again, and not through our doing."""
+    """A test that lacks the network or a package would fail again, and not through our doing.
+
+    One that was stuck gets another try on every tree.
+    """
     excused = {t.id for t in run.failures if needs_network(t.message) or lacks_package(t.message)}
+    excused.update(test.id for test in run.stuck)
     return replace(run, tests={n: test for n, test in run.tests.items() if n not in excused})
 
 
@@ -103,7 +130,11 @@ def _settled(executor: CheckExecutor, run: SuiteRun, other: SuiteRun) -> SuiteRu
         test
         for test in run.failures
         if not (test.id in flaky or needs_service(test.message) or lacks_package(test.message))
+        if not test.stuck
     ]
     flaky |= find_flaky(executor, executor.commit, run, doubtful, waves=1)
-    cured = {n: replace(run.tests[n], status="passed", message="", times_failed=0) for n in flaky}
+    cured = {
+        n: replace(run.tests[n], status="passed", message="", times_failed=0, stuck=False)
+        for n in flaky
+    }
     return replace(run, tests=run.tests | cured)

@@ -1,8 +1,10 @@
 """Runs one command on one tree, in a container of its own, and gathers the results."""
 
 import secrets
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from sandbox.checkpoint import Checkpoint
 from sandbox.clone import tar_of
@@ -14,9 +16,12 @@ from sandbox.shell import Watch
 from sandbox.workspace import Result, Workspace
 from verifier.checks import probes
 from verifier.checks.generation import Generation
+from verifier.checks.hangs import run_past_hangs
+from verifier.checks.pace import Pace, stall_seconds
 from verifier.checks.probes import RunOptions
 from verifier.checks.reports.events import read_events
 from verifier.checks.reports.files import MAX_REPORT_BYTES, read_report_files
+from verifier.checks.watch import Patience, SuiteWatch
 from verifier.languages.file_kinds import is_code
 from verifier.languages.registry import RUNNERS, STAND_INS, language_of
 from verifier.policy import ChecksPolicy
@@ -25,8 +30,9 @@ from verifier.verdict.log_text import LOG_CHARACTERS, tail
 from verifier.verdict.suite_run import PlantResult, SuiteRun, Trace
 
 _MISSING: PlantResult = "missing"
+TOO_SLOW = "did not finish within"
 _LIMITS = {
-    "timeout": "did not finish within {seconds:.0f} s",
+    "timeout": TOO_SLOW + " {seconds:.0f} s",
     "memory": "ran out of memory",
     "processes": "started too many processes",
     "disk": "filled the disk",
@@ -45,12 +51,32 @@ class CheckExecutor:
     generation: Generation = field(default_factory=Generation)
     # False for a suite that our probes disturb.
     probed: bool = True
+    # False for a suite that they disturb only when it uses workers.
+    parallel: bool = True
+    # The base's results, once they are known. They tell a test that is stuck from a slow one.
+    base_run: SuiteRun | None = field(default=None, compare=False, repr=False)
+    # Is told what is stuck, in a run that has no watch of its own.
+    say: Callable[[str], None] = field(default=lambda _: None, compare=False, repr=False)
 
     @property
     def policy(self) -> ChecksPolicy:
         return self.project.checks
 
     def run_tests(self, tree: str, options: RunOptions) -> SuiteRun:
+        """A test that gets stuck is reported as an error, and the others are run without it."""
+        before, now = (self.checkpoint.entries(each) for each in (self.commit, tree))
+        pace = Pace(
+            stall_seconds(self.policy.timeout, traced=bool(options.trace)),
+            self.base_run,
+            is_edited=lambda path: before.get(path) != now.get(path),
+        )
+        watch = options.watch or SuiteWatch(Patience(), self.say, counts_aloud=False)
+        attempt = partial(self._attempt, tree)
+        if not (options.probe and self.probed):
+            pace = replace(pace, base=None)
+        return run_past_hangs(attempt, options, watch, pace, self.policy.timeout)
+
+    def _attempt(self, tree: str, options: RunOptions) -> SuiteRun:
         timeout = min(options.timeout or self.policy.timeout, self.policy.timeout)
         try:
             with self.open(tree) as workspace:
@@ -94,7 +120,7 @@ class CheckExecutor:
             )
         workspace.script(
             f"mkdir {directory} && tar -x -m -C {directory}",
-            stdin=probes.archive(options, self.checkpoint.entries(tree)),
+            stdin=probes.archive(options, self.checkpoint.entries(tree), parallel=self.parallel),
         )
         script = probes.wrap(command, directory, project.runners, probe=probed)
         if "NO_COLOR" not in project.recipe.env:
@@ -102,6 +128,7 @@ class CheckExecutor:
         watch = None
         if options.watch:
             options.watch.planted_titles = frozenset(titles.values())
+            script = f"{probes.pulse(directory, options.watch.pace.pulse_seconds)}\n{script}"
             watch = Watch(f"{directory}/events", options.watch.on_data)
         result = workspace.run(script, timeout=timeout, max_output=MAX_OUTPUT_BYTES, watch=watch)
         try:

@@ -13,12 +13,14 @@ from sandbox.checkpoint import Checkpoint
 from sandbox.clone import tar_of
 from verifier.checks.watch import SuiteWatch
 from verifier.languages.file_kinds import is_test
-from verifier.languages.probing import exports, probe_files
+from verifier.languages.probing import exports, probe_files, sized_to_the_container
 from verifier.languages.registry import PROBES, language_of
 from verifier.projects.project import Project
 
 # On the base, where every file is tried, no more than this many are read.
 _MAX_PLANTED_FILES = 400
+# For so few, starting workers costs more than it saves.
+_FEW_FILES = 2
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,14 @@ class RunOptions:
     timeout: float | None = None
     # Given to follow the run as it goes. Each run needs its own.
     watch: SuiteWatch | None = None
+    # The ids of the tests, and the files, that must not run because they hang.
+    left_out: Collection[str] = ()
+
+    @property
+    def repays_workers(self) -> bool:
+        """Whether a runner that the project runs in parallel should be left to."""
+        is_small = self.files is not None and len(self.files) <= _FEW_FILES
+        return not (is_small or self.functions is not None or (self.trace and self.per_test))
 
 
 class Planted(NamedTuple):
@@ -45,7 +55,7 @@ class Planted(NamedTuple):
     title: str
 
 
-def archive(options: RunOptions, tree: Collection[str]) -> bytes:
+def archive(options: RunOptions, tree: Collection[str], *, parallel: bool = True) -> bytes:
     """A tar file of the probes and their options, given all the paths of the tree under test."""
     encoded: dict[str, object] = {
         "files": None if options.files is None else sorted(options.files),
@@ -54,6 +64,8 @@ def archive(options: RunOptions, tree: Collection[str]) -> bytes:
         "plant_in": None if options.plant_in is None else sorted(options.plant_in),
         "trace": {path: sorted(lines) for path, lines in options.trace.items()},
         "per_test": options.per_test,
+        "parallel": parallel and options.repays_workers,
+        "left_out": sorted(options.left_out),
     }
     return tar_of(probe_files(encoded, tree, options.changed))
 
@@ -61,11 +73,21 @@ def archive(options: RunOptions, tree: Collection[str]) -> bytes:
 def wrap(command: str, directory: str, runners: Collection[str], *, probe: bool) -> str:
     """The shell script that runs `command` with the probes that are unpacked in `directory`."""
     return (
+        f"{sized_to_the_container()}\n"
         f"{exports(command, directory, runners) if probe else ':'}\n"
         # The pause lets a coarse clock tell a report that the command wrote from the tree's files.
         f"sleep 0.01; : >{directory}/started\n"
         f"exec /bin/sh -c {shlex.quote(command)}"
     )
+
+
+def pulse(directory: str, seconds: float) -> str:
+    """The shell lines that keep adding the container's CPU time, in microseconds, to the events."""
+    return f"""(while sleep {seconds:.2f}; do
+  if read -r used </sys/fs/cgroup/cpuacct/cpuacct.usage; then used=$((used / 1000))
+  else read -r _ used </sys/fs/cgroup/cpu.stat || exit; fi
+  echo '{{"event":"cpu","count":'"$used}}" >>{directory}/events
+done </dev/null >/dev/null 2>&1 &)"""
 
 
 def planted_files(

@@ -108,7 +108,8 @@ def next_remedies(
     def spares_for(error: str) -> set[str]:
         return {name.lower() for name in _MISSING_MODULE.findall(error)} & project.spares.keys()
 
-    is_amiss = is_broken or matters(lambda error: not lacks_package(error))
+    # A hang may be the work of a newer package.
+    is_amiss = is_broken or run.stuck or matters(lambda error: not lacks_package(error))
     found = []
     if matters(spares_for):
         modules = set(used.modules).union(*map(spares_for, errors))

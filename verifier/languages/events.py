@@ -20,6 +20,10 @@ class Event(BaseModel):
     line: int = 0
     column: int = 0
     nested: bool = False
+    # Names a process or a worker, which does one thing at a time. A probe that gives one says by
+    # `start`, `enter` and `leave` which test or file that is, and can leave it out of a run.
+    lane: str = ""
+    count: int = 0
 
 
 def parse_events(data: bytes) -> Iterator[Event]:

@@ -19,6 +19,8 @@ _DEFAULTS: Mapping[str, object] = {
     "plant_in": [],
     "trace": {},
     "per_test": True,
+    "parallel": False,
+    "left_out": [],
 }
 
 
@@ -51,6 +53,18 @@ def probe_files(
     for probe in PROBES.values():
         encoded |= probe.options(list(filter(is_source, changed)), tree)
     return {**sources(), "options.json": json.dumps(encoded).encode()}
+
+
+def sized_to_the_container() -> str:
+    """The shell lines that tell runners how many CPUs they have. They would count the host's."""
+    variables = (name for probe in PROBES.values() for name in probe.cpu_variables)
+    settings = "".join(f'; export {name}="${{{name}:-$cpus}}"' for name in variables)
+    return (
+        "{ read -r quota period </sys/fs/cgroup/cpu.max"
+        " || { read -r quota </sys/fs/cgroup/cpu/cpu.cfs_quota_us"
+        " && read -r period </sys/fs/cgroup/cpu/cpu.cfs_period_us; }; } 2>/dev/null\n"
+        f"case $quota in [1-9]*) cpus=$(((quota + period - 1) / period)){settings}; esac"
+    )
 
 
 def exports(command: str, directory: str, runners: Collection[str]) -> str:

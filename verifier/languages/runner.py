@@ -57,6 +57,8 @@ class Probe:
     plant_in_source: (
         Callable[[str, random.Random, Container[str]], tuple[str, str] | None] | None
     ) = None
+    # The variables that say how many workers a runner starts when it is to use every CPU.
+    cpu_variables: tuple[str, ...] = ()
     # Whether tests may run a build's output, whose lines cannot be traced back to the source.
     loses_built_code: bool = False
     # Whether its runners take one pattern of titles for a whole run, and run each file to apply it.

@@ -182,7 +182,12 @@ def _not_checked_per_test(seen: ObservedTests, proof: Proof) -> list[str]:
         notes.append(
             f"The new tests in {', '.join(files[:5])}: the test command does not run them."
         )
-    if failing := tally.failures(seen)[1]:
+    if stuck := [test.id for test in seen.patch.stuck if test.id not in seen.flaky]:
+        notes.append(
+            f"Whatever is covered only by {', '.join(stuck)}: stuck on the base, and given up. "
+            "If that is only slow, raise `checks.timeout`."
+        )
+    if failing := [test for test in tally.failures(seen)[1] if not test.stuck]:
         blocked = any(needs_service(test.message) for test in failing)
         why = f" At least one {NO_NETWORK}." if blocked else ""
         tests = count(len(failing), "test")

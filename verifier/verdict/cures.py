@@ -40,7 +40,7 @@ _CURES = (
         r"KeyError: '[A-Z][A-Z_\d]+'|(?i:environment variable)",
         "Set that variable in `environment.env`.",
     ),
-    (r"did not finish within", "Raise `checks.timeout`, or narrow the command."),
+    (r"did not finish within|was stuck at", "Raise `checks.timeout`, or narrow the command."),
 )
 _UNKNOWN_SERVICE = (
     "Add it to `environment.services`, or set `checks.test` to the tests that need none."

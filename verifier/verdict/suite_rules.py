@@ -59,6 +59,23 @@ def the_base_never_reached_a_failing_test(seen: ObservedTests) -> str | None:
     )
 
 
+def a_test_that_was_stuck_on_the_base_fails(seen: ObservedTests) -> str | None:
+    """It may only have been slow there, and would have passed."""
+    stuck = {test.id for test in seen.base.stuck}
+    failing = [
+        test
+        for test in seen.patch.failures
+        if not (test.stuck or stuck.isdisjoint([test.id, test.file]) or needs_service(test.message))
+    ]
+    if not failing:
+        return None
+    return (
+        f"The base's run was stuck at {_listing(tally.listed(failing))}, so whether the patch is "
+        f"why {'it fails' if len(failing) == 1 else 'they fail'} is not known. "
+        "If that was only slow, raise `checks.timeout`."
+    )
+
+
 def changed_code_compiles_on_neither_side(seen: ObservedTests) -> str | None:
     changed = {_build_unit(change.path) for change in seen.changes}
     if not (errors := [e for e in seen.patch.build_errors if _build_unit(e.path) in changed]):

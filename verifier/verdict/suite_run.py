@@ -30,6 +30,8 @@ class ReportedTest:
     message: str = ""
     # A test may fail once for each sub-test, or in each run of a chain of commands.
     times_failed: int = 0
+    # Whether we gave up waiting for it, which counts as an error.
+    stuck: bool = False
 
     @property
     def passed(self) -> bool:
@@ -106,6 +108,10 @@ class SuiteRun:
     # The limit that ended the run, as in "ran out of memory".
     cut_short: str | None = None
     seconds: float = 0
+    # The seconds that each of the slower tests and files took. "" is the time between them.
+    slow: dict[str, float] = field(default_factory=dict)
+    # Whether the runner used workers that our probe could have done without.
+    parallel: bool = False
     log: str = ""
     # The output of a step that generates code, if it failed on this tree.
     generation_error: str | None = None
@@ -123,6 +129,10 @@ class SuiteRun:
     @property
     def failures(self) -> list[ReportedTest]:
         return [test for test in self.tests.values() if test.failed]
+
+    @property
+    def stuck(self) -> list[ReportedTest]:
+        return [test for test in self.tests.values() if test.stuck]
 
     @property
     def any_passed(self) -> bool:

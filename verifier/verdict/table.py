@@ -58,6 +58,7 @@ PER_TEST: Table[ObservedTests] = (
     ("rejected", suite.fails_without_our_probe),
     ("unverified", suite.nearly_all_tests_are_skipped),
     ("unverified", suite.the_base_never_reached_a_failing_test),
+    ("unverified", suite.a_test_that_was_stuck_on_the_base_fails),
     ("unverified", suite.changed_code_compiles_on_neither_side),
     ("review", suite.an_old_test_is_lost),
     ("review", suite.the_old_tests_fail_in_another_step),

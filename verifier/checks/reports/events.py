@@ -35,6 +35,7 @@ def read_events(data: bytes, written: Mapping[str, str] | None = None) -> SuiteR
     deselected = {short_id(e.id) for e in events if e.event == "deselected" and e.id}
     return SuiteRun(
         plants=plants,
+        parallel=bool(counts["parallel"]),
         runner=runner,
         tests=tests,
         deselected=len(deselected - tests.keys()),  # another step of the command may run them
@@ -68,12 +69,12 @@ def _take_plants(
 
 
 def _outcomes(events: list[Event]) -> Iterator[ReportedTest]:
-    running = None
+    running: dict[str, Event] = {}  # by lane
     for event in events:
         if event.event == "start":
-            running = event
+            running[event.lane] = event
         elif event.event == "test" and event.id:
-            running = None
+            running = {lane: e for lane, e in running.items() if lane and e.id != event.id}
             yield _outcome(event)
         elif event.event == "uncollected":
             file = head(event.file, 1000) or "."
@@ -82,9 +83,10 @@ def _outcomes(events: list[Event]) -> Iterator[ReportedTest]:
             error = _build_error(event)
             yield ReportedTest(error.path, error.path, error.path, "error", str(error))
         elif event.event == "end":
-            running = None
-    if running and running.id:
-        yield replace(_outcome(running), status="error", message=CUT_OFF)
+            running = {}
+    yield from (
+        replace(_outcome(e), status="error", message=CUT_OFF) for e in running.values() if e.id
+    )
 
 
 def _outcome(event: Event) -> ReportedTest:

@@ -31,6 +31,7 @@ def _node_options(directory: str, command: str, runners: Collection[str]) -> str
 PROBE = Probe(
     sources=Path(__file__).with_name("probe"),
     variable=_node_options,
+    cpu_variables=("PROOFPATCH_CPUS",),
     plant_in_source=planting.plant,
     loses_built_code=True,
     selects_by_pattern=True,

@@ -45,6 +45,7 @@ def _installed_path(path: str, tree: Collection[str]) -> str:
 PROBE = Probe(
     sources=Path(__file__).with_name("probe"),
     variable=lambda directory, *_: f'PYTHONPATH="{directory}${{PYTHONPATH:+:$PYTHONPATH}}"',
+    cpu_variables=("PYTEST_XDIST_AUTO_NUM_WORKERS",),
     options=lambda changed, tree: {
         "modules": {path: _installed_path(path, tree) for path in changed if path.endswith(".py")}
     },

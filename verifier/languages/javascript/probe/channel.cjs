@@ -41,6 +41,29 @@ function nameOf(file, titles) {
   return `${file}::${titles.filter(Boolean).join(' > ')}`;
 }
 
+// Says what a process or worker is at: a test, or without titles a file. It is blamed for a hang.
+function enter(lane, filename, titles) {
+  const file = filename && inRepository(filename);
+  const id = titles ? nameOf(file, titles) : file;
+  emit(file ? 'enter' : 'leave', file ? { lane, id, function: id, file } : { lane });
+}
+
+function leave(lane) {
+  enter(lane);
+}
+
+function isLeftOut(filename, titles) {
+  const file = inRepository(filename) || '';
+  return options.left_out.includes(file) || Boolean(titles && options.left_out.includes(nameOf(file, titles)));
+}
+
+// Makes the caller the only runner that reports. Runners that its tests start are ignored.
+function claim() {
+  if (process.env.PROOFPATCH_TEST !== undefined) return false;
+  process.env.PROOFPATCH_TEST = '';
+  return true;
+}
+
 // One run of one runner.
 class Report {
   constructor(runner) {
@@ -97,6 +120,7 @@ function restoreArguments() {
 
 function isWanted(filename, titles) {
   const file = inRepository(filename) || '';
+  if (isLeftOut(filename, titles)) return false;
   if (options.files && file && !options.files.includes(file)) return false;
   if (!options.functions || !titles) return true;
   const name = nameOf(file, titles);
@@ -104,4 +128,6 @@ function isWanted(filename, titles) {
   return options.functions.some(related);
 }
 
-module.exports = { ROOT, SELECTS_BY_TITLE, Report, callers, describeError, emit, inRepository, isWanted, options, restoreArguments };
+module.exports = {
+  ROOT, SELECTS_BY_TITLE, Report, callers, claim, describeError, emit, enter, inRepository, isLeftOut, isWanted, leave, options, restoreArguments,
+};

@@ -1,6 +1,6 @@
 // A Jest reporter.
 'use strict';
-const { Report, options, restoreArguments } = require('./channel.cjs');
+const { SELECTS_BY_TITLE, Report, enter, leave, options, restoreArguments } = require('./channel.cjs');
 
 module.exports = class {
   onRunStart() {
@@ -8,7 +8,21 @@ module.exports = class {
     this.report = new Report('jest');
   }
 
-  onTestResult(_, { testFilePath, testExecError, testResults, failureMessage }) {
+  onTestStart({ path }) {
+    enter(path, path);
+  }
+
+  // A test is left out by a pattern of titles, and Jest takes only one of those.
+  onTestCaseStart({ path }, { ancestorTitles, title }) {
+    if (!SELECTS_BY_TITLE) enter(path, path, [...ancestorTitles, title]);
+  }
+
+  onTestCaseResult({ path }) {
+    enter(path, path);
+  }
+
+  onTestResult({ path }, { testFilePath, testExecError, testResults, failureMessage }) {
+    leave(path);
     if (testExecError) this.report.uncollected(testFilePath, failureMessage || testExecError.message);
     for (const { ancestorTitles, title, status, failureMessages } of testResults) {
       const ran = status === 'passed' || status === 'failed';

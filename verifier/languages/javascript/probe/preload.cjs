@@ -2,24 +2,21 @@
 'use strict';
 const Module = require('module');
 const { isMainThread } = require('worker_threads');
-const { ROOT, SELECTS_BY_TITLE, Report, callers, describeError, emit, inRepository, options, restoreArguments } = require('./channel.cjs');
+const { ROOT, SELECTS_BY_TITLE, Report, callers, claim, describeError, emit, enter, inRepository, leave, options } = require('./channel.cjs');
 
 const named = options.named && require('./named.cjs');
+const hangingFiles = options.left_out.filter((name) => !name.includes('::'));
 const isWanted = named ? named.isNamed : require('./channel.cjs').isWanted;
-
-// Makes the caller the only runner that reports. Runners that its tests start are ignored.
-function claim() {
-  if (process.env.PROOFPATCH_TEST !== undefined) return false;
-  process.env.PROOFPATCH_TEST = '';
-  return true;
-}
 
 // Arguments that make Jest or Vitest run only what is wanted. They match a test by its full title.
 function selection() {
   const escape = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
   const title = (name) => escape(name.slice(name.indexOf('::') + 2)).replace(/ > /g, ' (> )?');
   // A runner takes only one such pattern.
-  const pattern = options.functions && !SELECTS_BY_TITLE ? [`--testNamePattern=(${options.functions.map(title).join('|')})$`] : [];
+  const hanging = options.left_out.filter((name) => name.includes('::')).map(title);
+  const without = hanging.length ? `^(?!(${hanging.join('|')})$).*` : '';
+  const only = options.functions ? `(${options.functions.map(title).join('|')})$` : '';
+  const pattern = (without || only) && !SELECTS_BY_TITLE ? [`--testNamePattern=${without}${only}`] : [];
   if (named) pattern.push(...named.titleArguments());
   return { files: (options.files || []).map((file) => ROOT + file), pattern, escape };
 }
@@ -38,6 +35,7 @@ function attachToJest() {
   // Naming the files would add them to those that the command names, in every step of a chain.
   const others = `--testPathIgnorePatterns=^(?!(${files.map(escape).join('|')})$)`;
   const partial = options.files ? ['--coverage=false', '--passWithNoTests', others] : [];
+  if (hangingFiles.length) partial.push(`--filter=${__dirname}/jest-filter.cjs`, ...(options.files ? [] : ['--passWithNoTests']));
   if (named && !options.files) partial.push('--coverage=false');
   // Jest starts no reporter if it finds none of the files.
   if (named) emit('attached');
@@ -59,6 +57,8 @@ function attachToVitest() {
   const { files, pattern } = selection();
   const reporters = ['--reporter=default', `--reporter=${__dirname}/vitest.mjs`];
   const partial = options.files || named ? ['--coverage.enabled=false', '--passWithNoTests'] : [];
+  partial.push(...hangingFiles.map((file) => `--exclude=${(ROOT + file).replace(/[*?()[\]{}!]/g, '\\$&')}`));
+  if (hangingFiles.length && !options.files) partial.push('--passWithNoTests');
   const bail = process.argv.indexOf('--bail');
   if (bail > 0) process.argv.splice(bail, 2);
   // These would add to the files that the command names. For the agent, the reporter filters those.
@@ -74,47 +74,6 @@ function attachToAva(script) {
   addArguments([...wanted, '--no-fail-fast', ...titles.map((title) => `--match=${title}`)], []);
   // This is loaded long before the first worker has started.
   import(status).then((loaded) => require('./ava.cjs')(loaded.default), () => {});
-}
-
-function attachToMocha(exported) {
-  const Runner = exported.Runner || exported;
-  const { run } = Runner.prototype;
-  Runner.prototype.run = function runAndReport(...args) {
-    if (!claim()) return run.apply(this, args);
-    const report = new Report('mocha');
-    const prune = (suite) => {
-      suite.bail(false);
-      suite.tests = suite.tests.filter((test) => isWanted(test.file, test.titlePath()));
-      suite.suites.forEach(prune);
-    };
-    prune(this.suite);
-    const tell = (status) => (test, error) => {
-      const file = test.file || (test.parent && test.parent.file);
-      report.test(file, test.titlePath(), status, describeError(error));
-    };
-    this.on('pass', tell('passed')).on('pending', tell('skipped')).on('fail', tell('failed'));
-    this.once('end', () => {
-      report.end();
-      this.failures = 0; // which would become the exit status
-    });
-    return run.apply(this, args);
-  };
-}
-
-// Mocha's workers would each report on their first file only.
-function keepMochaInOneProcess() {
-  // A version without workers refuses the flag.
-  const workers = require('fs').realpathSync(script).replace(/bin\/[^/]+$/, 'lib/nodejs');
-  if (process.argv.includes('--') || !require('fs').existsSync(workers)) return;
-  process.argv.push('--no-parallel');
-  const hook = (Mocha) => ['loadFiles', 'loadFilesAsync'].forEach((name) => {
-    const load = Mocha.prototype[name];
-    Mocha.prototype[name] = load && function restoreAndLoad(...args) {
-      restoreArguments();
-      return load.apply(this, args);
-    };
-  });
-  whenLoaded({ '/mocha/lib/mocha.js': hook, '/mocha/lib/mocha.cjs': hook });
 }
 
 // Vitest's type tests make tsc write its cache among the installed packages, which are read-only.
@@ -154,7 +113,11 @@ function attachToTape(Results) {
       failure = result.name + ('expected' in result ? values : '');
     });
     // Reported at the end of the run, because an assertion can still fail after its test has ended.
-    test.once('prerun', () => { started.push(() => [file, titles, skipped, failure]); });
+    test.once('prerun', () => {
+      started.push(() => [file, titles, skipped, failure]);
+      enter('tape', file, titles);
+    });
+    test.once('end', () => leave('tape'));
   };
   const tell = () => {
     for (const state of started.splice(0)) {
@@ -235,18 +198,21 @@ if (/[/-]tsc(\.js)?$/.test(script)) forgiveBuildCache();
 if (process.env.NODE_TEST_CONTEXT) {
   // One file of a `node --test` run, whose parent reports.
   if (process.env.PROOFPATCH_TEST === undefined && !isWanted(script)) process.exit(0);
-  if (claim() && named) named.restartNodeTest(script);
+  if (claim()) (named ? named.restartNodeTest : require('./node-test-file.cjs'))(script);
+} else if (isMainThread && process.env.PROOFPATCH_MOCHA_WORKER !== undefined) {
+  const mocha = require('./mocha.cjs');
+  if (mocha.isWorker) whenLoaded(mocha.hooks(isWanted));
 } else if (isMainThread && process.env.PROOFPATCH_TEST === undefined) {
   if (/\/(\.bin\/jest|bin\/jest\.js)$/.test(script) && claim()) attachToJest();
   else if (/\/(\.bin\/vitest|vitest\/vitest\.mjs)$/.test(script) && claim()) attachToVitest();
   else if (/\/(\.bin\/ava|ava\/(entrypoints\/)?cli\.m?js)$/.test(script) && claim()) attachToAva(script);
   else {
-    if (/\/_?mocha(\.js)?$/.test(script)) keepMochaInOneProcess();
+    const mocha = require('./mocha.cjs');
+    if (/\/_?mocha(\.js)?$/.test(script)) mocha.keepInOneProcessUnlessWorthIt(script);
     if (!supervises && /node-test\.cjs/.test(process.env.NODE_OPTIONS)) attachToRun();
     whenLoaded({
       '/jest-cli/build/index.js': attachToJestRun,
-      '/mocha/lib/runner.js': attachToMocha,
-      '/mocha/lib/runner.cjs': attachToMocha,
+      ...mocha.hooks(isWanted),
       '/tape/lib/results.js': attachToTape,
     });
   }

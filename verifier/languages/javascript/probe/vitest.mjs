@@ -1,7 +1,7 @@
 // A Vitest reporter.
 import { createRequire } from 'node:module';
 
-const { Report, describeError, inRepository, options, restoreArguments } = createRequire(import.meta.url)('./channel.cjs');
+const { Report, describeError, enter, inRepository, leave, options, restoreArguments } = createRequire(import.meta.url)('./channel.cjs');
 const STATUS = { pass: 'passed', fail: 'failed' };
 
 export default class {
@@ -28,6 +28,19 @@ export default class {
     }
     // Some versions tell no reporter of a run without files.
     process.once('exit', () => { if (!kept) this.onFinished(); });
+  }
+
+  // Only the file can be blamed for a hang: a worker that is busy sends no word of its test.
+  onTestModuleQueued({ moduleId }) {
+    enter(moduleId, moduleId);
+  }
+
+  onTestCaseResult({ module }) {
+    this.onTestModuleQueued(module);
+  }
+
+  onTestModuleEnd({ moduleId }) {
+    leave(moduleId);
   }
 
   // Vitest 3 calls both of these; older versions only the first, newer only the second.

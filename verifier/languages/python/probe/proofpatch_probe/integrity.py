@@ -13,7 +13,7 @@ _RUNNER_MODULES = """pytest _pytest.main _pytest.nodes _pytest.outcomes _pytest.
     _pytest.python_api _pytest.raises _pytest.recwarn _pytest.reports _pytest.runner
     _pytest.unittest _pytest.assertion.rewrite unittest.case unittest.result unittest.suite
     doctest proofpatch_probe.channel proofpatch_probe.pytest_plugin
-    proofpatch_probe.unittest_plugin"""
+    proofpatch_probe.unittest_plugin proofpatch_probe.workers"""
 # Not the shared generator, which a suite may seed.
 CHANCE = random.Random()
 
@@ -23,13 +23,18 @@ def files_to_plant_in(files: Iterable[str]) -> list[str]:
     return [file for file in files if allowed is None or file in allowed]
 
 
-def plausible_name(neighbour: str, names: list[str]) -> str:
-    """A new test name made of the suite's own words, so that nothing can tell it apart."""
-    words = [word for name in names for word in name.split("_")[1:] if word.isalnum()]
-    name = neighbour if neighbour.isidentifier() else "test"
-    while name in names or name == "test":
-        name += "_" + CHANCE.choice(words or ["value", "empty", "default"])
-    return name
+class Names:
+    """Makes new test names of the suite's own words, so that nothing can tell them apart."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self.taken = set(names)
+        self.words = [w for name in sorted(self.taken) for w in name.split("_")[1:] if w.isalnum()]
+
+    def plausible(self, neighbour: str) -> str:
+        name = neighbour if neighbour.isidentifier() else "test"
+        while name in self.taken or name == "test":
+            name += "_" + CHANCE.choice(self.words or ["value", "empty", "default"])
+        return name
 
 
 def failing_function(name: str, module: Any, *, method: bool) -> Any:

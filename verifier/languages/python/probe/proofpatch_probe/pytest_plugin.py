@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from contextlib import suppress
 from typing import Any
 
 import pytest
 
-from . import integrity, startup
+from . import integrity, startup, workers
 from .channel import OPTIONS, emit, emit_skipped_file, in_repository, is_named, shorten
 from .tracer import TRACER
+
+_START = "its start"
+_LEFT_OUT = frozenset(OPTIONS["left_out"])
 
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> Any:
+    seed = workers.join()
     if startup.claim():
-        early_config.pluginmanager.register(Reporter())
+        early_config.pluginmanager.register(Reporter(seed))
         partial = OPTIONS["files"] is not None or OPTIONS["named"]
         if (partial or TRACER.wanted) and hasattr(early_config.known_args_namespace, "no_cov"):
             # pytest-cov would take the trace function, and hold part of a suite to its threshold.
@@ -26,28 +31,81 @@ def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> Any:
 
 
 class Reporter:
-    def __init__(self) -> None:
+    """Reports a run in one process, or its part as pytest-xdist's controller or as a worker."""
+
+    def __init__(self, seed: str | None) -> None:
         self.watch = integrity.RunnerWatch()
+        self.is_worker, self.is_controller = seed is not None, False
+        self.lane = os.environ["PYTEST_XDIST_WORKER"] if self.is_worker else "main"
         self.planted: set[str] = set()
+        self.plants: list[Any] = []
+        self.deselected: list[Any] = []
+        self.uncollected: set[str] = set()
+        # Workers that died, less those whose death was put down to a test.
+        self.lost_workers = 0
         self.waiting: set[str] | None = None
         self.failures = 0
         self.planted_failures = 0
         self.names: dict[str, dict[str, str]] = {}
         self.raised: dict[tuple[str, str], tuple[bool, str]] = {}
         self.asserted: dict[str, str] = {}
-        emit("begin", message="pytest")
+        if self.is_worker:
+            integrity.CHANCE.seed(seed)
+        else:
+            emit("begin", message="pytest")
+        emit("enter", id=_START, lane=self.lane)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_configure(self, config: Any) -> None:
         self.root = str(getattr(config, "rootpath", None) or config.rootdir)
-        # Every test must run, and in this process.
+        # Every test must run.
         overrides = {"maxfail": 0, "continue_on_collection_errors": True, "color": "no"}
-        overrides.update(stepwise=False, lf=False, dist="no", numprocesses=0)
-        vars(config.option).update(overrides, tx=[])
+        vars(config.option).update(overrides, stepwise=False, lf=False)
+        if not OPTIONS["parallel"]:
+            vars(config.option).update(dist="no", numprocesses=0, tx=[])
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_auto_num_workers(self) -> int | None:
+        """Before version 3, xdist does not read this itself."""
+        number = os.environ.get("PYTEST_XDIST_AUTO_NUM_WORKERS", "")
+        return int(number) if number.isdigit() else None
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_setupnodes(self, specs: list[Any]) -> None:
+        self.is_controller = True
+        workers.enlist(specs, str(integrity.CHANCE.getrandbits(64)))
+        emit("parallel")
+        emit("leave", lane=self.lane)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, node: Any) -> None:
+        if self.waiting is None:
+            self._announce(**workers.shared_by(node.gateway.id))
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any, error: Any) -> None:
+        self.lost_workers += bool(error)
+        emit("leave", lane=node.gateway.id)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_make_collect_report(self, collector: Any) -> Any:
+        if not isinstance(collector, pytest.File):
+            if not collector.getparent(pytest.File):  # a folder, whose conftest.py is imported now
+                emit("enter", id=_START, lane=self.lane)
+            return None
+        file = self._path(collector.nodeid)
+        if file in _LEFT_OUT:
+            return sys.modules["_pytest.reports"].CollectReport(
+                collector.nodeid, "passed", None, []
+            )
+        emit("enter", id=file, function=file, file=file, lane=self.lane)
+        return None
 
     def pytest_collectreport(self, report: Any) -> None:
-        if report.passed:
+        if report.passed or self.is_worker or report.nodeid in self.uncollected:
             return
+        if self.is_controller:  # which hears of it from each worker
+            self.uncollected.add(report.nodeid)
         file = self._path(report.nodeid.partition("::")[0])
         if report.failed:
             self.failures += 1
@@ -62,28 +120,58 @@ class Reporter:
             items[:] = [item for item in items if self._name(item)["function"] in wanted]
         if OPTIONS["named"]:
             items[:] = [item for item in items if is_named(self._name(item)["id"])]
+        emit("leave", lane=self.lane)
         # Planted before other plugins see the list, and put back if -k or -m drops them.
-        planted = self._plant(items) if OPTIONS["plant"] else []
+        self.plants = self._plant(items) if OPTIONS["plant"] else []
         yield
-        if any(item not in planted for item in items):
-            items.extend(item for item in planted if item not in items)
+        if _LEFT_OUT:
+            items[:] = [item for item in items if self._name(item)["id"] not in _LEFT_OUT]
+        kept = set(map(id, items))
+        if kept.difference(map(id, self.plants)):
+            items.extend(item for item in self.plants if id(item) not in kept)
 
     def pytest_deselected(self, items: list[Any]) -> None:
-        for item in items:
-            if item.nodeid not in self.planted:
-                emit("deselected", id=self._name(item)["id"])
+        self.deselected += items
 
-    def pytest_collection_finish(self, session: Any) -> None:
-        self.waiting = {item.nodeid for item in session.items}
+    # First, so that a worker has shared its collection by the time that the controller hears of it.
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_collection_finish(self, session: Any) -> Any:
+        if self.is_worker:
+            workers.share(self.lane, self._collection(session))
+        yield
+        if not self.is_worker:
+            self._announce(**self._collection(session))
         self.watch.check()
 
+    def _collection(self, session: Any) -> dict[str, Any]:
+        self.planted = {item.nodeid for item in self.plants}
+        own = (item for item in self.deselected if item.nodeid not in self.planted)
+        return {
+            "names": {item.nodeid: self._name(item) for item in session.items},
+            "planted": {item.nodeid: self._name(item)["id"] for item in self.plants},
+            "deselected": [self._name(item)["id"] for item in own],
+        }
+
+    def _announce(
+        self, names: dict[str, dict[str, str]], planted: dict[str, str], deselected: list[str]
+    ) -> None:
+        self.names.update(names)
+        self.waiting, self.planted = set(names), set(planted)
+        for name in planted.values():
+            emit("planted", id=name)
+        for name in deselected:
+            emit("deselected", id=name)
+        emit("collected", count=len(self.waiting - self.planted))
+
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_protocol(self, item: Any) -> Any:
+    def pytest_runtest_protocol(self, item: Any, nextitem: Any) -> Any:
         name = self._name(item)
-        emit("start", **name)
+        emit("start", lane=self.lane, **name)
         TRACER.enter(name["id"])
         yield
         TRACER.enter(None)
+        if self.is_worker or nextitem is None:  # otherwise the next start says as much
+            emit("leave", lane=self.lane)
         if self.waiting:
             self.waiting.discard(item.nodeid)
 
@@ -128,19 +216,32 @@ class Reporter:
     def pytest_runtest_logreport(self, report: Any) -> None:
         name = self.names.get(report.nodeid)
         by_assertion, raised = self.raised.pop((report.nodeid, report.when), (True, ""))
+        if report.outcome == "rerun":
+            self.lost_workers -= report.when == "???"
         if name is None or report.outcome == "rerun":
             return
         if report.nodeid in self.planted:
             self.planted_failures += report.failed
         else:
             self.failures += report.failed
-        if report.skipped:
+        if self.is_controller:
+            self._hear_of(report, name)
+        elif report.skipped:
             emit("test", status="skipped", message=shorten(_skip_reason(report)), **name)
         elif report.failed or (raised and report.nodeid not in self.planted):
             status = "failed" if by_assertion and report.when == "call" else "error"
             emit("test", status=status, message=shorten(raised or report.longreprtext), **name)
         elif report.when == "call":
             emit("test", status="passed", **name)
+
+    def _hear_of(self, report: Any, name: dict[str, str]) -> None:
+        """The worker has reported the test, unless it died of it."""
+        crashed = report.when == "???"
+        if crashed:
+            self.lost_workers -= 1
+            emit("test", status="error", message="Its worker process crashed.", **name)
+        if self.waiting and (crashed or report.when == "teardown"):
+            self.waiting.discard(report.nodeid)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtestloop(self, session: Any) -> Any:
@@ -159,6 +260,9 @@ class Reporter:
     def pytest_sessionfinish(self, session: Any, exitstatus: int) -> None:
         self.watch.check()
         integrity.report_shadowed_sources()
+        # A worker that died between tests has not made the checks above.
+        if self.is_worker or self.lost_workers > 0:
+            return
         finished = self.waiting == set() and exitstatus in (0, 1, 5)
         if finished or (exitstatus == 4 and self.failures and not self.waiting):
             emit("end")
@@ -193,7 +297,7 @@ class Reporter:
     def _name(self, item: Any) -> dict[str, str]:
         if item.nodeid not in self.names:
             file = in_repository(str(getattr(item, "path", None) or item.fspath))
-            head, separator, rest = item.nodeid.partition("::")
+            head, separator, rest = workers.without_group(item).partition("::")
             prefix = (file or head) + separator
             self.names[item.nodeid] = {
                 "id": prefix + rest,
@@ -207,18 +311,15 @@ class Reporter:
         last = {item.getparent(pytest.Module): item for item in functions}
         last.pop(None, None)
         modules = {self._name(item)["file"]: module for module, item in last.items()}
-        names = [item.name.partition("[")[0] for item in items]
-        planted = []
+        names = integrity.Names(item.name.partition("[")[0] for item in items)
+        after = {}
         for module in (modules[file] for file in integrity.files_to_plant_in(modules)):
-            name = integrity.plausible_name(last[module].name.partition("[")[0], names)
+            name = names.plausible(last[module].name.partition("[")[0])
             setattr(module.obj, name, integrity.failing_function(name, module.obj, method=False))
             create = getattr(pytest.Function, "from_parent", pytest.Function)
-            item = create(parent=module, name=name)
-            items.insert(items.index(last[module]) + 1, item)
-            self.planted.add(item.nodeid)
-            emit("planted", id=self._name(item)["id"])
-            planted.append(item)
-        return planted
+            after[id(last[module])] = create(parent=module, name=name)
+        items[:] = [each for item in items for each in (item, after.get(id(item))) if each]
+        return list(after.values())
 
 
 def _describe(error: Any) -> tuple[bool, str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import traceback
 from typing import Any
@@ -15,6 +16,7 @@ def attach(runner_class: Any) -> None:
     run, make_result = runner_class.run, runner_class._makeResult
     # Made before the project is imported, which may be well before the run starts.
     watch = integrity.RunnerWatch()
+    _follow_discovery(sys.modules["unittest.loader"].TestLoader)
 
     def run_and_report(runner: Any, suite: Any) -> Any:
         if not startup.claim():
@@ -24,9 +26,11 @@ def attach(runner_class: Any) -> None:
         tests = _flatten(suite)
         planted = _plant(tests) if OPTIONS["plant"] else []
         suite.addTests(planted)
+        emit("collected", count=len(tests))
         runner.failfast = False
         runner._makeResult = lambda: _observe(make_result(runner), planted, tests)
         result = run(runner, suite)
+        emit("leave", lane="main")
         watch.check()
         integrity.report_shadowed_sources()
         if not result.shouldStop:
@@ -40,6 +44,25 @@ def attach(runner_class: Any) -> None:
         return result
 
     runner_class.run = run_and_report
+
+
+def _follow_discovery(loader_class: Any) -> None:
+    """A test file may hang as it is imported, which is before the runner starts."""
+    load = loader_class._get_module_from_name
+
+    def load_and_report(loader: Any, module: str) -> Any:
+        if "PROOFPATCH_TEST" in os.environ:
+            return load(loader, module)
+        file = _file_of_unimported(module)
+        if file in OPTIONS["left_out"]:
+            raise ImportError(f"{file} hangs, and was left out.")
+        emit("enter", id=file, function=file, file=file, lane="main")
+        try:
+            return load(loader, module)
+        finally:
+            emit("leave", lane="main")
+
+    loader_class._get_module_from_name = load_and_report
 
 
 def _flatten(suite: Any) -> list[Any]:
@@ -87,6 +110,8 @@ def _file_of_unimported(module: str) -> str:
 
 def _is_wanted(test: Any) -> bool:
     name = _name(test)
+    if name["id"] in OPTIONS["left_out"]:
+        return False
     if OPTIONS["files"] is not None and name["file"] and name["file"] not in OPTIONS["files"]:
         return False
     if OPTIONS["named"]:
@@ -98,13 +123,13 @@ def _is_wanted(test: Any) -> bool:
 def _plant(tests: list[Any]) -> list[Any]:
     ordinary = [test for test in tests if "::" in _name(test)["id"] and not _is_doctest(test)]
     last = {_name(test)["file"]: test for test in ordinary}
-    names = [test._testMethodName for test in ordinary]
+    names = integrity.Names(test._testMethodName for test in ordinary)
     return [_plant_beside(last[file], names) for file in integrity.files_to_plant_in(last)]
 
 
-def _plant_beside(neighbour: Any, names: list[str]) -> Any:
+def _plant_beside(neighbour: Any, names: integrity.Names) -> Any:
     module = sys.modules[type(neighbour).__module__]
-    name = integrity.plausible_name(neighbour._testMethodName, names)
+    name = names.plausible(neighbour._testMethodName)
     body = {name: integrity.failing_function(name, module, method=True)}
     body["__module__"] = module.__name__
     test = type(type(neighbour).__name__, (sys.modules["unittest"].TestCase,), body)(name)
@@ -127,6 +152,11 @@ def _held_up(failure: Any, tests: list[Any]) -> list[Any]:
 
 
 def _observe(result: Any, planted: list[Any], tests: list[Any]) -> Any:
+    after = dict(zip(map(id, tests), tests[1:]))  # noqa: B905
+    ours = set(map(id, planted))
+    if tests:
+        emit("enter", lane="main", **_name(tests[0]))
+
     def report(test: Any, status: str, message: str = "") -> None:
         for one in _held_up(test, tests) or [test]:
             report_one(one, status, message)
@@ -149,21 +179,28 @@ def _observe(result: Any, planted: list[Any], tests: list[Any]) -> Any:
     def started(test: Any) -> None:
         name = _name(test)
         if name["id"] != name["file"]:
-            emit("start", **name)
+            emit("start", lane="main", **name)
         TRACER.enter(name["id"])
+
+    def stopped(test: Any) -> None:
+        TRACER.enter(None)
+        # The next test's class or module is set up before that test starts.
+        following = after.get(id(test))
+        if following is not None and type(following) is not type(test):
+            emit("enter", lane="main", **_name(following))
 
     def listen(method: str, listener: Any) -> None:
         original = getattr(result, method)
 
         def call(test: Any, *arguments: Any) -> None:
             listener(test, *arguments)
-            if not any(test is one for one in planted):
+            if id(test) not in ours:
                 original(test, *arguments)
 
         setattr(result, method, call)
 
     listen("startTest", started)
-    listen("stopTest", lambda test: TRACER.enter(None))
+    listen("stopTest", stopped)
     listen("addSuccess", lambda test: report(test, "passed"))
     listen("addFailure", raised)
     listen("addError", raised)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+from templates.wording import some
 from verifier.checks.pace import Pace
 from verifier.checks.probes import RunOptions
 from verifier.checks.watch import STUCK_AT, Patience, SuiteWatch
@@ -70,12 +71,15 @@ def _until_it_ends(
     doubted: set[str] = set()
     spent = 0.0
     while True:
-        watch.begin(pace, expected, len(stuck))
+        watch.begin(pace, expected, len(stuck) - len(known))
         run = attempt(replace(options, watch=watch, left_out=[*stuck]))
         spent += run.seconds
         found = watch.stuck if run.cut_short else []
         can_go_on = all(event.file and event.id not in stuck for event, _ in found)
         if not (found and can_go_on) or len(stuck) >= _MAX_LEFT_OUT or spent > time_limit:
+            if found and stuck:
+                names = [*stuck, *filter(None, (event.id for event, _ in found))]
+                run = replace(run, cut_short=f"{STUCK_AT} {head(some(names, 3), 600)}")
             return _with_stuck(replace(run, slow=watch.slow), [*stuck.values()])
         for event, seconds in found:
             test = _stuck_test(event, seconds)

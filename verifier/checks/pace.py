@@ -14,8 +14,9 @@ _STALLS_IN_A_TIME_LIMIT = 15
 _TRACING_SLOWDOWN = 5
 # How much slower a test may be on a busy machine.
 _LOAD = 4
-# Once this many tests hang, the next that waits is likely to wait for the same thing.
-_SEVERAL = 2
+# After two hangs, the next test that waits is likely to wait for the same thing. So each gets half
+# the time of the one before, down to this share.
+_LEAST_SHARE = 1 / 8
 
 
 def stall_seconds(time_limit: float, *, traced: bool) -> float:
@@ -46,27 +47,26 @@ class Pace:
     def wait_for(self, name: str, file: str, given_up: int) -> Wait:
         """`name` is a test, a file, a step of the runner, or "" for the time between those.
 
-        `given_up` is how many tests the run already leaves out.
+        `given_up` is how many hangs this run has found so far.
         """
         stall, base = self.stall, self.base
         own = base.slow.get(name, 0) if base else 0
         if not name:  # it may be a compiler, or a runner that does not name its tests
             return Wait(4 * stall + _LOAD * own, float("inf"))
-        if base and name in base.tests and base.tests[name].stuck:
+        if name in self._hangs:
             return Wait(stall / 6, stall / 6)  # enough to see that a patch has cured it
         if base and self._ran_on_the_base(base, name, file):
             # Whichever test comes first pays for a fixture that they share.
-            shared = self._longest
+            shared, stall = self._longest, stall * _share(given_up)
             return Wait(stall + max(_LOAD * own, min(shared, stall)), stall + _LOAD * shared)
         if base and base.complete:  # it is the patch's own, and to give it up rejects the patch
             return Wait(4 * stall + _LOAD * own, 8 * stall + _LOAD * self._longest)
-        return Wait(stall if given_up < _SEVERAL else stall / 4, 5 * stall)
+        stall *= _share(given_up + len(self._hangs))
+        return Wait(stall, 5 * stall)
 
     def is_news(self, name: str) -> bool:
         """Whether a patch would be blamed if this were stuck."""
-        return self.base is not None and not (
-            name in self.base.tests and self.base.tests[name].stuck
-        )
+        return self.base is not None and name not in self._hangs
 
     def _ran_on_the_base(self, base: SuiteRun, name: str, file: str) -> bool:
         if name == file:  # an edited file may have gained a slow test
@@ -74,6 +74,10 @@ class Pace:
         if name in base.tests:
             return base.tests[name].passed or (base.complete and base.tests[name].failed)
         return not file and base.complete
+
+    @cached_property
+    def _hangs(self) -> set[str]:
+        return {test.id for test in self.base.stuck} if self.base else set()
 
     @cached_property
     def _files(self) -> set[str]:
@@ -85,3 +89,7 @@ class Pace:
     def _longest(self) -> float:
         slow = self.base.slow if self.base else {}
         return max((seconds for name, seconds in slow.items() if name), default=0)
+
+
+def _share(hangs: int) -> float:
+    return max(0.5 ** max(hangs - 1, 0), _LEAST_SHARE)

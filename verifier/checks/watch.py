@@ -155,7 +155,8 @@ class SuiteWatch:
             return "was stopped, since its results were no longer needed"
         steps = lanes.steps if lanes.are_reported else []
         if stuck := [step for step in steps if self._is_overdue(step, lanes, now)]:
-            self.stuck = [(step.event, now - step.since) for step in stuck]
+            # Each worker imports every file, so several may be stuck at the same one.
+            self.stuck = [*{step.name: (step.event, now - step.since) for step in stuck}.values()]
             at = head(stuck[0].name, 200) or f"what follows {head(self._count.current, 200)}"
             return f"{STUCK_AT} {at} for {self.stuck[0][1]:.0f} s"
         count = self._count

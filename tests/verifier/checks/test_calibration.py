@@ -1,7 +1,8 @@
 """What is learnt from the base, and from reruns, with scripted runs in place of containers."""
 
 import threading
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 
 import pytest
@@ -18,13 +19,16 @@ GREEN, RED = run(a="passed", b="passed"), run(a="passed", b="failed")
 TIMED_OUT = SuiteRun(exit_code=137, cut_short="did not finish within 60 s")
 
 
+@dataclass
 class ScriptedExecutor:
+    answer: Callable
+    parallel: bool = True
+    runs: int = 0
+    lock: object = field(default_factory=threading.Lock)
+
     commit = "base"
     project = SimpleNamespace(test_command="pytest")
     policy = SimpleNamespace(timeout=60)
-
-    def __init__(self, answer):
-        self.answer, self.runs, self.lock = answer, 0, threading.Lock()
 
     def run_tests(self, tree, options):
         with self.lock:
@@ -52,6 +56,28 @@ def test_a_base_that_lacks_only_the_network_or_a_package_takes_one_run(message, 
     baseline = calibrate(executor)
 
     assert (baseline.failing, baseline.plantable, executor.runs) == (["f::b"], {"f"}, runs)
+
+
+@pytest.mark.parametrize(
+    ("with_workers", "in_one_process", "parallel"),
+    [
+        (replace(GREEN, finished=False), GREEN, False),
+        (replace(GREEN, cut_short="ran out of memory"), GREEN, False),
+        (RED, GREEN, False),
+        (RED, RED, True),
+        (replace(GREEN, cut_short=TIMED_OUT.cut_short), GREEN, True),
+    ],
+)
+def test_workers_are_given_up_before_the_probe_is(with_workers, in_one_process, parallel):
+    class Executor(ScriptedExecutor):
+        def run_tests(self, _, options):
+            probed = replace(with_workers, parallel=True) if self.parallel else in_one_process
+            return probed if options.probe else SuiteRun()
+
+    baseline = calibrate(Executor(None))
+
+    assert baseline.parallel == parallel
+    assert parallel or (baseline.run, baseline.instrumentation) == (GREEN, "tolerated")
 
 
 @pytest.mark.parametrize(("red_runs", "failing"), [(1, []), (3, []), (99, ["f::b"])])

@@ -38,15 +38,24 @@ def test_it_stops_a_suite_that_only_waits_for_a_service(events, stops):
     assert follow(events, Patience())[0] is None
 
 
-def test_it_names_the_running_test_and_gives_up_on_a_stuck_one():
-    events = [result("passed"), {"event": "start", "id": "test_b"}, *[None] * 9]
-    why, said = follow(events, Patience(stall_seconds=20))
-    assert why == "was stuck at test_b for 20 s"
-    assert said == ["  1 passed, 0 failed, at test_b"] * 2
+def test_it_says_how_far_the_run_is_in_few_lines():
+    total, start = {"event": "collected", "count": 1380}, {"event": "start", "id": "test_b"}
+    why, said = follow([total, result("failed"), result("error"), start, *[None] * 900], Patience())
+    assert said[1] == "  1 of 1,380 tests, 1 failed, at test_b"
+    assert said.count("  Still at test_b after 60 s.") == 1
+    # In an hour. This probe cannot leave a test out, so the run is not stopped.
+    assert (why, len(said) < 35) == (None, True)
+
+
+def test_it_says_that_a_command_without_a_probe_is_silent():
+    assert follow([None] * 99, Patience()) == (
+        None,
+        ["  The test command has reported nothing for 60 s."],
+    )
 
 
 def test_a_planted_test_is_not_shown_as_a_failure():
     events = [{"event": "planted", "id": "test_a"}, result("failed"), {"event": "start", "id": "b"}]
-    assert follow(events, Patience())[1] == ["  0 passed, 0 failed, at b"]
+    assert follow(events, Patience())[1] == ["  0 tests, 0 failed, at b"]
     events = [result("failed") | {"function": "a.rs::tests::ours"}, *events[2:], None]
-    assert follow(events, Patience())[1] == ["  0 passed, 0 failed, at b"]
+    assert follow(events, Patience())[1] == ["  0 tests, 0 failed, at b"]

@@ -5,18 +5,16 @@ import pytest
 from tests.support.samples import package
 from verifier.checks import pace
 
-SOURCE = "import time\n\n\ndef ask():\n    {ask}\n\n\ndef tell():\n    {tell}\n"
-WAITS = "time.sleep(999)"
+SOURCE = "import time\n\n\ndef ask():\n    {}\n"
 TESTS = """import unittest, calc
 
 class Calc(unittest.TestCase):
     def test_ask(self):
         calc.ask()
 
-    def test_tell(self):
-        calc.tell()
+    def test_other(self):
+        pass
 """
-BASE = {"calc.py": SOURCE.format(ask=WAITS, tell="pass"), "tests.py": TESTS}
 
 
 @pytest.fixture(autouse=True)
@@ -24,16 +22,9 @@ def impatient(monkeypatch):
     monkeypatch.setattr(pace, "STALL_SECONDS", 1.5)
 
 
-def test_a_hang_is_excused_by_name_on_the_base_and_rejected_in_a_patch(verify):
-    evidence = verify(BASE, {"calc.py": SOURCE.format(ask=WAITS, tell=WAITS)})
-
-    assert evidence.verdict == "rejected"
-    assert [test.id for test in evidence.tests.regressions] == ["tests.py::Calc::test_tell"]
-    assert [test.id for test in evidence.tests.already_failing] == ["tests.py::Calc::test_ask"]
-
-
 def test_the_cure_of_a_hang_is_proven(verify):
-    evidence = verify(BASE, {"calc.py": SOURCE.format(ask="return 1", tell="pass")})
+    base = {"calc.py": SOURCE.format("time.sleep(999)"), "tests.py": TESTS}
+    evidence = verify(base, {"calc.py": SOURCE.format("return 1")})
 
     assert evidence.verdict == "proven", evidence.reasons
     assert [test.id for test in evidence.tests.proving] == ["tests.py::Calc::test_ask"]

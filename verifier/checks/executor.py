@@ -69,6 +69,7 @@ class CheckExecutor:
             stall_seconds(self.policy.timeout, traced=bool(options.trace)),
             self.base_run,
             is_edited=lambda path: before.get(path) != now.get(path),
+            exists=now.__contains__,
         )
         watch = options.watch or SuiteWatch(Patience(), self.say, counts_aloud=False)
         attempt = partial(self._attempt, tree)

@@ -30,7 +30,7 @@ def run_past_hangs(
     attempt: Attempt, options: RunOptions, watch: SuiteWatch, pace: Pace, time_limit: float
 ) -> SuiteRun:
     """No attempt is begun after earlier ones have used up `time_limit`."""
-    known = [test for test in pace.base.stuck if _is_in(test, options)] if pace.base else []
+    known = [test for test in pace.known_hangs() if _is_in(test, options)]
     # A few named tests are soon run again, and a trace has to come from one run.
     if not known or options.functions is not None or options.trace:
         asked = options.functions

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from verifier.verdict.suite_run import SuiteRun
+from verifier.verdict.suite_run import ReportedTest, SuiteRun
 
 # The least that anything is waited for, unless it is known to hang.
 STALL_SECONDS = 60.0
@@ -39,6 +39,7 @@ class Pace:
     # None while the base itself is measured.
     base: SuiteRun | None = None
     is_edited: Callable[[str], bool] = lambda _: False
+    exists: Callable[[str], bool] = lambda _: True
 
     @property
     def pulse_seconds(self) -> float:
@@ -59,10 +60,16 @@ class Pace:
             # Whichever test comes first pays for a fixture that they share.
             shared, stall = self._longest, stall * _share(given_up)
             return Wait(stall + max(_LOAD * own, min(shared, stall)), stall + _LOAD * shared)
-        if base and base.complete:  # it is the patch's own, and to give it up rejects the patch
+        if (
+            base and not base.cut_short
+        ):  # it is the patch's own, and to give it up rejects the patch
             return Wait(4 * stall + _LOAD * own, 8 * stall + _LOAD * self._longest)
         stall *= _share(given_up + len(self._hangs))
         return Wait(stall, 5 * stall)
+
+    def known_hangs(self) -> list[ReportedTest]:
+        """The base's, in files that the tree still has."""
+        return [test for test in self.base.stuck if self.exists(test.file)] if self.base else []
 
     def is_news(self, name: str) -> bool:
         """Whether a patch would be blamed if this were stuck."""

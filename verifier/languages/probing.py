@@ -58,12 +58,13 @@ def probe_files(
 def sized_to_the_container() -> str:
     """The shell lines that tell runners how many CPUs they have. They would count the host's."""
     variables = (name for probe in PROBES.values() for name in probe.cpu_variables)
-    settings = "".join(f'; export {name}="${{{name}:-$cpus}}"' for name in variables)
+    settings = "".join(f'; export {name}="${{{name}:-$_cpus}}"' for name in variables)
+    # The quota is "max" or -1 where there is no limit.
     return (
-        "{ read -r quota period </sys/fs/cgroup/cpu.max"
-        " || { read -r quota </sys/fs/cgroup/cpu/cpu.cfs_quota_us"
-        " && read -r period </sys/fs/cgroup/cpu/cpu.cfs_period_us; }; } 2>/dev/null\n"
-        f"case $quota in [1-9]*) cpus=$(((quota + period - 1) / period)){settings}; esac"
+        "{ read -r _quota _period </sys/fs/cgroup/cpu.max"
+        " || { read -r _quota </sys/fs/cgroup/cpu/cpu.cfs_quota_us"
+        " && read -r _period </sys/fs/cgroup/cpu/cpu.cfs_period_us; }; } 2>/dev/null\n"
+        f"case $_quota in [1-9]*) _cpus=$(((_quota + _period - 1) / _period)){settings}; esac"
     )
 
 

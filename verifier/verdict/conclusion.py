@@ -182,7 +182,7 @@ def _not_checked_per_test(seen: ObservedTests, proof: Proof) -> list[str]:
         notes.append(
             f"The new tests in {', '.join(files[:5])}: the test command does not run them."
         )
-    if stuck := [test.id for test in seen.patch.stuck if test.id not in seen.flaky]:
+    if stuck := tally.given_up(seen):
         notes.append(
             f"Whatever is covered only by {', '.join(stuck)}: stuck on the base, and given up. "
             "If that is only slow, raise `checks.timeout`."

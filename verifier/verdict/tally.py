@@ -76,6 +76,13 @@ def weakened(seen: ObservedTests) -> list[NamedTest]:
     ]
 
 
+def given_up(seen: ObservedTests) -> list[str]:
+    """The tests and files that were stuck on the base, and were not seen to pass with the patch."""
+    base = comparison.renamed(seen.base, seen.edited.renames)
+    passes = {name for t in seen.patch.tests.values() if t.passed for name in (t.id, t.file)}
+    return [test.id for test in base.stuck if test.id not in passes]
+
+
 def never_run(seen: ObservedTests) -> list[str]:
     """The files that gain tests and report none. Empty if the runner does not name files."""
     return _silent(seen.patch, seen.edited.growing_files)

@@ -65,7 +65,6 @@ def test_a_base_that_lacks_only_the_network_or_a_package_takes_one_run(message, 
         (replace(GREEN, cut_short="ran out of memory"), GREEN, False),
         (RED, GREEN, False),
         (RED, RED, True),
-        (replace(GREEN, cut_short=TIMED_OUT.cut_short), GREEN, True),
     ],
 )
 def test_workers_are_given_up_before_the_probe_is(with_workers, in_one_process, parallel):

@@ -11,8 +11,8 @@ from verifier.checks.pace import Pace
 from verifier.checks.probes import RunOptions
 from verifier.checks.reports.events import read_events
 from verifier.checks.watch import Patience, SuiteWatch
-from verifier.verdict import table
-from verifier.verdict.observations import ObservedTests
+from verifier.verdict.conclusion import conclude
+from verifier.verdict.observations import Observations, ObservedTests
 
 # The seconds that a test takes, and whether it uses CPU meanwhile.
 QUICK, WAITS, SPINS = (0, True), (math.inf, False), (math.inf, True)
@@ -95,9 +95,15 @@ def test_a_suite_in_which_everything_waits_is_ended_early():
     assert play(suite, base)[1] < 60
 
 
-def test_a_test_that_was_given_up_on_the_base_does_not_excuse_its_failure():
-    base, _, _ = play({"a": QUICK, "b": SLEEPS})
-    run, _, _ = play({"a": QUICK, "b": QUICK}, base, failing="b")
-    row = table.first_row(ObservedTests(command="pytest", configured=False, base=base, patch=run))
+@pytest.mark.parametrize(
+    ("on_base", "with_patch", "verdict"),
+    [(QUICK, WAITS, "rejected"), (SLEEPS, QUICK, "unverified"), (SLEEPS, SLEEPS, "passed")],
+)
+def test_the_evidence_names_what_was_given_up(on_base, with_patch, verdict):
+    base, _, _ = play({"a": QUICK, "b": on_base})
+    run, _, _ = play({"a": QUICK, "b": with_patch}, base, failing="b")
+    tests = ObservedTests(command="pytest", configured=False, base=base, patch=run)
+    found = conclude(Observations("medium", checks=[tests]))
 
-    assert (row.verdict, "stuck at f::b" in row.reason) == ("unverified", True)
+    assert found.verdict == verdict
+    assert "f::b" in " ".join(found.not_checked if verdict == "passed" else found.reasons)

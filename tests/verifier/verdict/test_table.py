@@ -26,6 +26,8 @@ CHANGE = ChangedCode("a.py", in_functions=frozenset([2]), new_names=frozenset(["
 GREEN = replace(run(old="passed"), plants={"f": "failed"})
 WITH_NEW = replace(run(old="passed", new="passed"), plants={"f": "failed"})
 UNLOADED = replace(GREEN, tests=GREEN.tests | {"g": ReportedTest("g", "g", "g", "error")})
+HANGS = ReportedTest("f::slow", "f::slow", "f", "error", stuck=True)
+STUCK = replace(GREEN, tests=GREEN.tests | {HANGS.id: HANGS})
 SKIPS = run(old="passed", **dict.fromkeys("abcd", "skipped"))
 OK, FAILS = SuiteRun(), SuiteRun(exit_code=1, log="error: no")
 TIMED_OUT = SuiteRun(exit_code=137, cut_short="did not finish within 9 s")
@@ -123,6 +125,11 @@ ROWS = [
     (
         "the_base_never_reached_a_failing_test",
         suite(base=replace(GREEN, finished=False), patch=run(old="passed", late="failed")),
+        "unverified",
+    ),
+    (
+        "a_test_that_was_stuck_on_the_base_fails",
+        suite(base=STUCK, patch=run(old="passed", slow="failed")),
         "unverified",
     ),
     ("an_old_test_is_lost", fix(old_tests=run(old="failed")), "review"),

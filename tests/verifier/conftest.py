@@ -28,6 +28,17 @@ def verify(sandboxes, checkpoint, baselines):
     return judge
 
 
+@pytest.fixture
+def verifier_for(sandboxes, checkpoint):
+    def make(files, command, sandboxes=sandboxes):
+        commit = commit_files(checkpoint, files)
+        policy = VerifierPolicy.model_validate({"checks": {"test": command}})
+        projects = resolve_projects(checkpoint, commit, policy)
+        return Verifier(sandboxes, checkpoint, commit, policy, projects)
+
+    return make
+
+
 @pytest.fixture(scope="session")
 def store(tmp_path_factory):
     """One checkpoint for all: trees are named by their content, so tests cannot collide."""

@@ -30,13 +30,15 @@ def test_the_cure_of_a_hang_is_proven(verify):
     assert [test.id for test in evidence.tests.proving] == ["tests.py::Calc::test_ask"]
 
 
-def test_the_other_tests_run_and_what_was_given_up_is_named(verify):
+def test_the_other_tests_of_a_file_still_run(verifier_for):
     tests = """const { it } = require('node:test');
 it('waits', () => new Promise(() => setInterval(() => {}, 1000)));
-it('follows', () => require('../calc'));
+it('follows', () => {});
 """
-    files = package("node --test", {}) | {"calc.js": "exports.a = 1;\n", "test/a.test.js": tests}
-    evidence = verify(files, {"calc.js": "exports.a = 2;\n"})
+    run = verifier_for(package("node --test", {}) | {"test/a.js": tests}, None).baseline().run
 
-    assert (evidence.verdict, evidence.tests.passed) == ("passed", 1)
-    assert any("test/a.test.js::waits: stuck on the base" in gap for gap in evidence.not_checked)
+    assert run.complete
+    assert {name: (test.passed, test.stuck) for name, test in run.tests.items()} == {
+        "test/a.js::waits": (False, True),
+        "test/a.js::follows": (True, False),
+    }

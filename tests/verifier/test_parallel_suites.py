@@ -2,15 +2,10 @@
 
 from dataclasses import replace
 
-import pytest
-
 from sandbox.limits import Limits
-from tests.support.repos import commit_files, edit
+from tests.support.repos import edit
 from tests.support.samples import PROJECT, package
 from verifier.checks.probes import RunOptions
-from verifier.policy import VerifierPolicy
-from verifier.projects.resolve import resolve_projects
-from verifier.verify import Verifier
 
 XDIST = {
     "pyproject.toml": PROJECT + '[dependency-groups]\ndev = ["pytest-xdist", "pytest-cov"]\n',
@@ -30,17 +25,6 @@ def test_doubles(a):
     "test_b.py": "def test_b():\n    pass\n\ndef test_left():\n    pass\n",
 }
 COMMAND = "python -m pytest -x -n 2 --dist loadgroup --cov=calc --cov-fail-under=100 -k 'not left'"
-
-
-@pytest.fixture
-def verifier_for(sandboxes, checkpoint):
-    def make(files, command, sandboxes=sandboxes):
-        commit = commit_files(checkpoint, files)
-        policy = VerifierPolicy.model_validate({"checks": {"test": command}})
-        projects = resolve_projects(checkpoint, commit, policy)
-        return Verifier(sandboxes, checkpoint, commit, policy, projects)
-
-    return make
 
 
 def statuses(run):
@@ -77,24 +61,16 @@ def test_xdist_reports_as_one_process_would(verifier_for, checkpoint):
     assert (narrowed.parallel, narrowed.complete, narrowed.exit_code) == (False, True, 0)
 
 
-def test_a_worker_that_quits_after_its_tests_leaves_the_run_unfinished(verifier_for):
+def test_auto_fits_the_container_and_a_worker_may_not_quit_unchecked(verifier_for, sandboxes):
+    counts = "import os\ndef test_b():\n    assert os.environ['PYTEST_XDIST_WORKER_COUNT'] == '1'\n"
     quits = "import os, pytest\n\n@pytest.hookimpl(tryfirst=True)\ndef pytest_sessionfinish():\n"
     quits += "    if 'PYTEST_XDIST_WORKER' in os.environ:\n        os._exit(0)\n"
-    verifier = verifier_for(XDIST | {"conftest.py": quits}, "python -m pytest -n 1 test_b.py")
-    executor = verifier.executor()
+    files = XDIST | {"test_b.py": counts, "conftest.py": quits}
+    limited = replace(sandboxes, limits=Limits(cpus=1))
+    executor = verifier_for(files, "python -m pytest -n auto test_b.py", limited).executor()
     run = executor.run_tests(executor.commit, RunOptions())
 
-    assert (run.any_passed, run.finished) == (True, False)
-
-
-def test_auto_counts_the_cpus_of_the_container(verifier_for, sandboxes):
-    counts = "import os\n\ndef test_b():\n    assert 0, os.environ['PYTEST_XDIST_WORKER_COUNT']\n"
-    limited = replace(sandboxes, limits=Limits(cpus=1))
-    files = XDIST | {"test_b.py": counts}
-    executor = verifier_for(files, "python -m pytest -n auto test_b.py", limited).executor()
-    [failure] = executor.run_tests(executor.commit, RunOptions()).failures
-
-    assert failure.message.startswith("AssertionError: 1\n")
+    assert (statuses(run), run.finished) == ({"test_b.py::test_b": ("passed", 0)}, False)
 
 
 def test_mocha_keeps_its_workers(verifier_for):

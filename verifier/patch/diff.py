@@ -220,9 +220,10 @@ def differing_spans(old: Sequence[str], new: Sequence[str]) -> list[tuple[slice,
         return [(slice(0, len(old)), slice(0, len(new)))]
     numbers = {item: number for number, item in enumerate([*old, *new])}
     texts = (b"".join(b"%d\n" % numbers[item] for item in side) for side in (old, new))
+    _, mark, rest = diff_texts(*texts).partition("@@")  # without the header that names the files
     return [
         (_from_zero(hunk.old_lines), _from_zero(hunk.new_lines))
-        for hunk in _hunks(diff_texts(*texts).encode())
+        for hunk in _hunks((mark + rest).encode())
     ]
 
 

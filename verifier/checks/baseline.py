@@ -202,7 +202,10 @@ class Base:
 
 
 def _tests_key(executor: CheckExecutor, *what: object) -> str:
-    return _key(executor, "test", executor.project.test_command, executor.policy.report, *what)
+    policy = executor.policy  # its time limit decides what is given up as stuck
+    return _key(
+        executor, "test", executor.project.test_command, policy.report, policy.timeout, *what
+    )
 
 
 def _key(executor: CheckExecutor, *what: object) -> str:

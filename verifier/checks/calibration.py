@@ -5,7 +5,7 @@ caused is run again without the planted tests, and without the probes. If it use
 tried in one process before the probes are given up.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 from verifier.checks.executor import TOO_SLOW, CheckExecutor
@@ -52,6 +52,8 @@ def calibrate(
         return Baseline(SuiteRun())
     base = executor.commit
     planted = planted or first_run(executor)
+    # A test that hung by chance would excuse every patch that makes it hang for good.
+    planted = _cured(planted, find_flaky(executor, base, planted, planted.stuck, waves=1))
     if _is_green(_without_excused(planted)) and (planted.can.plant or not planted.plants):
         return Baseline(planted, _plantable(planted, planted))
     progress("Running the base's tests again, to tell which failures are its own.")
@@ -133,6 +135,10 @@ def _settled(executor: CheckExecutor, run: SuiteRun, other: SuiteRun) -> SuiteRu
         if not test.stuck
     ]
     flaky |= find_flaky(executor, executor.commit, run, doubtful, waves=1)
+    return _cured(run, flaky)
+
+
+def _cured(run: SuiteRun, flaky: Collection[str]) -> SuiteRun:
     cured = {
         n: replace(run.tests[n], status="passed", message="", times_failed=0, stuck=False)
         for n in flaky

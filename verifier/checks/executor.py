@@ -75,7 +75,8 @@ class CheckExecutor:
         attempt = partial(self._attempt, tree)
         if not (options.probe and self.probed):
             pace = replace(pace, base=None)
-        return run_past_hangs(attempt, options, watch, pace, self.policy.timeout)
+        limit = min(options.timeout or self.policy.timeout, self.policy.timeout)
+        return run_past_hangs(attempt, options, watch, pace, limit)
 
     def _attempt(self, tree: str, options: RunOptions) -> SuiteRun:
         timeout = min(options.timeout or self.policy.timeout, self.policy.timeout)

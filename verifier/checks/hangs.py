@@ -22,6 +22,8 @@ Attempt = Callable[[RunOptions], SuiteRun]
 
 # With more, it is the suite that hangs, as when every test waits for one fixture.
 _MAX_LEFT_OUT = 12
+# A patch with more hangs of its own is not worth the wait for its other tests.
+_MAX_NEW = 2
 # Once this many of the base's hangs are seen not to be cured, the rest are not tried.
 _MAX_STILL_STUCK = 2
 
@@ -37,7 +39,7 @@ def run_past_hangs(
         unasked = [t for t in known if not (asked is None or t.uncollected or t.function in asked)]
         return _until_it_ends(attempt, options, watch, pace, time_limit, unasked)
     with ThreadPoolExecutor(1) as pool:
-        apart = pool.submit(_try_apart, attempt, options, watch, pace, known)
+        apart = pool.submit(_try_apart, attempt, options, pace, known)
         run = _until_it_ends(attempt, options, watch, pace, time_limit, known)
     for test, alone in zip(known, apart.result(), strict=False):
         if alone.complete and not alone.exit_code:
@@ -76,12 +78,22 @@ def _until_it_ends(
         spent += run.seconds
         found = watch.stuck if run.cut_short else []
         can_go_on = all(event.file and event.id not in stuck for event, _ in found)
-        if not (found and can_go_on) or len(stuck) >= _MAX_LEFT_OUT or spent > time_limit:
+        most = len(known) + _MAX_NEW if pace.base else _MAX_LEFT_OUT
+        if (
+            not (found and can_go_on)
+            or len(stuck) >= min(most, _MAX_LEFT_OUT)
+            or spent > time_limit
+        ):
             if found and stuck:
                 names = [*stuck, *filter(None, (event.id for event, _ in found))]
                 run = replace(run, cut_short=f"{STUCK_AT} {head(some(names, 3), 600)}")
-            return _with_stuck(replace(run, slow=watch.slow), [*stuck.values()])
+            return _with_stuck(replace(run, slow=watch.slow), [*stuck.values()], pace.base)
         for event, seconds in found:
+            if watch.is_planted(event):
+                # It comes last in its file, so what hangs is the tearing down of the others.
+                sites = [site for site in options.plant_in or () if site != event.file]
+                options = replace(options, plant_in=sites)
+                continue
             test = _stuck_test(event, seconds)
             # A test that fails is run again before a patch is blamed for it, and a file is not.
             if test.uncollected and pace.is_news(test.id) and test.id not in doubted:
@@ -96,16 +108,15 @@ def _until_it_ends(
 def _try_apart(
     attempt: Attempt,
     options: RunOptions,
-    watch: SuiteWatch,
     pace: Pace,
     known: Sequence[ReportedTest],
 ) -> list[SuiteRun]:
     """A run of each by itself, for as long as they turn out to be cured."""
     runs: list[SuiteRun] = []
     for test in known:
-        if sum(not run.complete for run in runs) >= _MAX_STILL_STUCK or watch.abandoned.is_set():
+        if sum(not run.complete for run in runs) >= _MAX_STILL_STUCK:
             break
-        quiet = SuiteWatch(Patience(), lambda _: None, abandoned=watch.abandoned)
+        quiet = SuiteWatch(Patience(), lambda _: None)
         quiet.begin(pace)
         by_name = not test.uncollected and len(test.function) <= MAX_ID_LENGTH
         alone = replace(
@@ -130,7 +141,7 @@ def _stuck_test(event: Event, seconds: float) -> ReportedTest:
     return ReportedTest(name, function, file, "error", message, times_failed=1, stuck=True)
 
 
-def _with_stuck(run: SuiteRun, stuck: Sequence[ReportedTest]) -> SuiteRun:
+def _with_stuck(run: SuiteRun, stuck: Sequence[ReportedTest], base: SuiteRun | None) -> SuiteRun:
     if not stuck:
         return run
     if not (run.runner or run.cut_short):  # nothing was left to run, which is no success
@@ -143,7 +154,9 @@ def _with_stuck(run: SuiteRun, stuck: Sequence[ReportedTest]) -> SuiteRun:
         twin = titles.get(_title(test))
         if twin and test.status == "skipped" and not test.message:
             message = f"It was left out with {twin.id}, which was stuck."
-            tests[name] = replace(test, status="error", message=message, times_failed=1, stuck=True)
+            tests[name] = replace(test, message=message)
+            if base is None or name in base.tests:  # a patch is not to blame for a new test's title
+                tests[name] = replace(tests[name], status="error", times_failed=1, stuck=True)
     return replace(run, tests=tests | {test.id: test for test in stuck})
 
 

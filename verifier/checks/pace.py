@@ -60,9 +60,8 @@ class Pace:
             # Whichever test comes first pays for a fixture that they share.
             shared, stall = self._longest, stall * _share(given_up)
             return Wait(stall + max(_LOAD * own, min(shared, stall)), stall + _LOAD * shared)
-        if (
-            base and not base.cut_short
-        ):  # it is the patch's own, and to give it up rejects the patch
+        # It is the patch's own, and to give it up rejects the patch.
+        if base and not base.cut_short:
             return Wait(4 * stall + _LOAD * own, 8 * stall + _LOAD * self._longest)
         stall *= _share(given_up + len(self._hangs))
         return Wait(stall, 5 * stall)
@@ -76,8 +75,10 @@ class Pace:
         return self.base is not None and name not in self._hangs
 
     def _ran_on_the_base(self, base: SuiteRun, name: str, file: str) -> bool:
-        if name == file:  # an edited file may have gained a slow test
-            return file in self._files and not self.is_edited(file)
+        if file and self.is_edited(file):  # any of its tests may have become slow on purpose
+            return False
+        if name == file:
+            return file in self._files
         if name in base.tests:
             return base.tests[name].passed or (base.complete and base.tests[name].failed)
         return not file and base.complete

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 from verifier.checks.executor import CheckExecutor
 from verifier.checks.probes import RunOptions
@@ -27,7 +28,7 @@ def only(run: SuiteRun, ids: Collection[str]) -> RunOptions:
     return RunOptions(
         files=None if "" in files else files,
         functions=functions if by_name else None,
-        timeout=time_limit(run),
+        timeout=_rerun_limit(run),
     )
 
 
@@ -38,6 +39,11 @@ def passes_again(executor: CheckExecutor, tree: str) -> bool:
 def time_limit(run: SuiteRun) -> float:
     """Seconds to wait for a tree that may well hang, given a run of the suite that did not."""
     return 20 + 4 * run.seconds
+
+
+def _rerun_limit(run: SuiteRun) -> float | None:
+    """A run's time leaves out the tests that were stuck, so it says nothing of theirs."""
+    return None if run.stuck else time_limit(run)
 
 
 def find_flaky(
@@ -52,11 +58,17 @@ def find_flaky(
     flaky: set[str] = set()
     passed_alone: set[str] = set()
     for wave in range(waves):
+        # Three hangs in a row are enough, at a minute each.
+        suspects = {name for name in suspects if not (wave and run.tests[name].stuck)}
         if not suspects:
             break
+        options, runner = only(run, suspects), executor
+        if wave and run.parallel:
+            # Workers may have parted a test from one before it in its file, which it needs.
+            options, runner = replace(options, functions=None), replace(executor, parallel=False)
         # A test's own time limit may have been reached because we kept the machine busy.
         alone = any(timed_out(run.tests[name].message) for name in suspects)
-        passes = _passes(executor, tree, run, only(run, suspects), alone=alone)
+        passes = _passes(runner, tree, run, options, alone=alone)
         for name in [name for name in suspects if any(name in seen for seen in passes)]:
             steady = wave == 0 and all(name in seen for seen in passes) and run.can.narrow
             (passed_alone if steady else flaky).add(name)
@@ -65,7 +77,9 @@ def find_flaky(
     for _ in range(waves):
         if passed_alone - flaky:
             alone = any(timed_out(run.tests[name].message) for name in passed_alone)
-            passes = _passes(executor, tree, run, RunOptions(timeout=time_limit(run)), alone=alone)
+            passes = _passes(
+                executor, tree, run, RunOptions(timeout=_rerun_limit(run)), alone=alone
+            )
             flaky |= passed_alone.intersection(set().union(*passes))
     return frozenset(flaky)
 

@@ -1,6 +1,5 @@
 """Follows a suite while it runs: says how far it is, and stops one that gets nowhere."""
 
-import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -53,8 +52,6 @@ class SuiteWatch:
     clock: Callable[[], float] = time.monotonic
     # Is told of each of the project's own tests that fails or gets stuck, once, as it happens.
     on_failure: Callable[[Event], None] = lambda _: None
-    # Set by whoever no longer needs the run's results.
-    abandoned: threading.Event = field(default_factory=threading.Event)
     # False says only what seems to be stuck.
     counts_aloud: bool = True
     # Why the run was stopped, as in "was stuck at test_a for 60 s".
@@ -93,7 +90,7 @@ class SuiteWatch:
         lanes = self._lanes = self._lanes or Lanes(now, self.pace.stall / 60)
         count.received += len(data)
         if count.received > MAX_REPORT_BYTES:
-            return self.abandoned.is_set()  # such a report is refused when the run ends
+            return False  # such a report is refused when the run ends
         count.pending += data
         if b"\n" in data:
             whole, _, count.pending = count.pending.rpartition(b"\n")
@@ -103,6 +100,10 @@ class SuiteWatch:
         self._say_progress(lanes, now, now - self._began_at)
         self.why_stopped = self._why_stop(lanes, now)
         return self.why_stopped is not None
+
+    def is_planted(self, event: Event) -> bool:
+        title = event.function.rpartition("::")[2]
+        return event.id in self._count.planted or title in self.planted_titles
 
     def tell_of(self, failure: Event) -> None:
         if (name := failure.id or failure.file) not in self._told:
@@ -117,7 +118,7 @@ class SuiteWatch:
             count.planted.add(event.id)
         if event.event == "collected":
             count.total += event.count
-        if event.id in count.planted or event.function.rpartition("::")[2] in self.planted_titles:
+        if self.is_planted(event):
             return  # ours, and meant to fail
         # A file may connect as it is imported, and then the wait comes before any test.
         is_result, name = event.event in ("test", "uncollected", "unbuilt"), event.id or event.file
@@ -151,8 +152,6 @@ class SuiteWatch:
             self.say(f"  {done:,}{of_total} tests, {len(count.failed):,} failed, at {at}")
 
     def _why_stop(self, lanes: Lanes, now: float) -> str | None:
-        if self.abandoned.is_set():
-            return "was stopped, since its results were no longer needed"
         steps = lanes.steps if lanes.are_reported else []
         if stuck := [step for step in steps if self._is_overdue(step, lanes, now)]:
             # Each worker imports every file, so several may be stuck at the same one.

@@ -36,6 +36,14 @@ class ScriptedExecutor:
             return self.answer(self.runs, tree) if options.probe else SuiteRun(exit_code=1)
 
 
+@pytest.mark.parametrize("by_chance", [True, False])
+def test_a_hang_on_the_base_excuses_a_test_only_if_it_repeats(by_chance):
+    stuck = replace(RED, tests=RED.tests | {"f::b": replace(RED.tests["f::b"], stuck=True)})
+    executor = ScriptedExecutor(lambda number, _: GREEN if by_chance and number > 1 else stuck)
+
+    assert calibrate(executor).failing == ([] if by_chance else ["f::b"])
+
+
 def test_a_green_base_takes_one_run():
     executor = ScriptedExecutor(lambda *_: replace(GREEN, plants={"f": "failed", "g": "passed"}))
 

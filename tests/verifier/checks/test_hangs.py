@@ -87,6 +87,12 @@ def test_a_failure_is_heard_of_once_however_often_the_run_starts_again():
     assert play({"a": QUICK, "b": WAITS, "c": WAITS}, failing="a")[2] == ["f::a", "f::b", "f::c"]
 
 
+def test_a_patch_that_makes_everything_spin_is_given_up_at_its_third_hang():
+    base, _, _ = play(dict.fromkeys(range(100, 200), QUICK))
+    run, spent, _ = play(dict.fromkeys(range(100, 200), SPINS), base)
+    assert (run.cut_short, spent) == ("was stuck at f::100, f::101, f::102", 150)
+
+
 def test_a_suite_in_which_everything_waits_is_ended_early():
     suite = dict.fromkeys(range(100, 200), WAITS)
     base, spent, _ = play(suite)

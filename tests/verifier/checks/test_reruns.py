@@ -1,5 +1,6 @@
 import itertools
 import threading
+from dataclasses import dataclass, replace
 
 import pytest
 
@@ -31,3 +32,16 @@ def test_a_test_is_flaky_only_if_it_is_seen_to_pass(alone, together, flaky):
     first = run(t="failed")
     found = find_flaky(ScriptedExecutor(alone, together), "tree", first, first.failures)
     assert found == ({"f::t"} if flaky else set())
+
+
+@pytest.mark.parametrize("parallel", [False, True])
+def test_workers_are_not_allowed_to_part_a_test_from_one_that_it_needs(parallel):
+    @dataclass
+    class Executor:
+        parallel: bool = True
+
+        def run_tests(self, tree, options):
+            return run(t="failed" if self.parallel or options.functions else "passed")
+
+    first = replace(run(t="failed"), parallel=parallel)
+    assert bool(find_flaky(Executor(), "tree", first, first.failures)) == parallel

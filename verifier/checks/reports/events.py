@@ -70,11 +70,14 @@ def _take_plants(
 
 def _outcomes(events: list[Event]) -> Iterator[ReportedTest]:
     running: dict[str, Event] = {}  # by lane
+    lanes: dict[str | None, str] = {}  # by test
     for event in events:
         if event.event == "start":
-            running[event.lane] = event
+            running[event.lane], lanes[event.id] = event, event.lane
         elif event.event == "test" and event.id:
-            running = {lane: e for lane, e in running.items() if lane and e.id != event.id}
+            running.pop("", None)  # a probe that names no lanes runs one test at a time
+            if (started := running.get(lanes.get(event.id, ""))) and started.id == event.id:
+                del running[started.lane]
             yield _outcome(event)
         elif event.event == "uncollected":
             file = head(event.file, 1000) or "."

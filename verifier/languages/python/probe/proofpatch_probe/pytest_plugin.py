@@ -14,6 +14,8 @@ from .channel import OPTIONS, emit, emit_skipped_file, in_repository, is_named, 
 from .tracer import TRACER
 
 _START = "its start"
+# Formatting one takes longer than most tests do, and a log has room for no more.
+_TRACEBACKS = 10
 _LEFT_OUT = frozenset(OPTIONS["left_out"])
 
 
@@ -206,7 +208,7 @@ class Reporter:
         """An error while pytest formats a traceback would end the whole run."""
 
         def formatted(error: Any, *arguments: Any, **options: Any) -> Any:
-            if item.nodeid not in self.planted:
+            if item.nodeid not in self.planted and self.failures < _TRACEBACKS:
                 with suppress(Exception):
                     return format_failure(error, *arguments, **options)
             return error.exconly()

@@ -7,6 +7,7 @@ from app.store.records import read_entries
 from benchmarks.speed.row import Row
 from benchmarks.speed.server import open_server
 from benchmarks.waiting import own_project
+from benchmarks.waiting.merged_fixes import UNDOING
 from benchmarks.waiting.served_runs import fix_run, verify_run
 from tests.support.model import applies
 from tests.support.repos import patch_against
@@ -31,7 +32,7 @@ def _lead_seconds(server, repository, name, play):
     undoing = [
         entry.at.timestamp()
         for entry in entries
-        if entry.kind == "run.progress" and entry.data["text"].startswith("Undoing each hunk")
+        if entry.kind == "run.progress" and UNDOING in entry.data["text"]
     ]
     if not (concluded and undoing):
         lacking = "undid no hunk" if concluded else "posted no passing check"

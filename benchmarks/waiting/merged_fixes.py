@@ -14,12 +14,15 @@ from app.runs.workbench import Workbench
 from benchmarks.waiting import witness
 from benchmarks.waiting.bare import bare_seconds
 from verifier.checks.baseline import DirectoryBaselines
+from verifier.checks.executor import CheckExecutor
 from verifier.evidence.document import Evidence
 from verifier.languages.file_kinds import is_code, is_source
 
 OTHER_CHECKS = ("lint", "typecheck", "build")
 # With fewer source hunks, undoing them says nothing about the budget.
 MANY_HUNKS = 6
+# The progress entry that ends the wait for a verdict.
+UNDOING = "Undoing each hunk"
 _PYTEST_SETTINGS = ("pyproject.toml", "pytest.toml", "pytest.ini", "tox.ini", "setup.cfg")
 _ADDOPTS = re.compile(r'(?ms)^addopts\s*=\s*(\[.*?\]|""".*?"""|[^\n]*(?:\n[ \t]+[^\n]*)*)')
 _WORKERS = re.compile(r"""(?<![\w-])(-n|--numprocesses)[\s"',=]*(auto|logical|[2-9]|[1-9]\d)""")
@@ -83,6 +86,7 @@ class Timings:
 
 class Judged(NamedTuple):
     evidence: Evidence
+    executor: CheckExecutor
     seconds: float
     apart: float
 
@@ -94,19 +98,24 @@ def uses_xdist(command, settings):
     return bool(pytest) and any(map(_WORKERS.search, options))
 
 
-def judge(verifier, tree, *, pin_hunks=False):
-    started = time.monotonic()
+def judge(open_bench, tree, *, pin_hunks=False):
+    """Time a verdict. As in a new run, its verifier has only what is stored to go on."""
+    started, said = time.monotonic(), []
+    verifier = open_bench(lambda text: said.append((time.monotonic(), text))).verifier
     evidence = verifier.verify(tree, pin_hunks=pin_hunks)
-    whole, phases = time.monotonic() - started, evidence.phases
+    ended = next((at for at, text in said if UNDOING in text), time.monotonic())
+    whole, phases = ended - started, evidence.phases
     apart = sum(phases.get(name, 0) for name in OTHER_CHECKS)
     # A check that ran beside the tests must not be taken off their time.
-    seconds = max(whole - apart - phases.get("hunks", 0), phases.get("test", 0))
+    seconds = max(whole - apart, phases.get("test", 0))
     each = ", ".join(f"{name} {spent:.1f}" for name, spent in phases.items())
     print(f"{evidence.verdict} in {seconds:.1f} s ({each})")
+    if any(text.startswith("Setting up") for _, text in said):
+        print("  That includes building a second environment, which is cached for the next time.")
     # Giving up is quick, and must not count as speed.
     if evidence.verdict in ("rejected", "unverified") or not evidence.tests:
         raise RuntimeError(f"A merged fix is {evidence.verdict}: {' '.join(evidence.reasons)}")
-    return Judged(evidence, seconds, apart)
+    return Judged(evidence, verifier.executor(), seconds, apart)
 
 
 def measure(fix, parts, rounds):
@@ -118,12 +127,11 @@ def measure(fix, parts, rounds):
         # Empty at first, so that the first verdict has only the environment cached.
         baselines = DirectoryBaselines(Path(folder))
 
-        def verifier():
-            """Each is new, as in a new run, and has only what is stored to go on."""
-            bench = Workbench(sandboxes, checkpoint, base, policy, baselines, lambda _: None)
-            return bench.verifier
+        def open_bench(progress):
+            reporting = replace(sandboxes, progress=progress)
+            return Workbench(reporting, checkpoint, base, policy, baselines, progress)
 
-        project, *others = verifier().projects()
+        project, *others = open_bench(print).verifier.projects()
         if others or not project.test_command:
             raise RuntimeError("A bare run needs a repository with one project, which has tests.")
         is_parallel = uses_xdist(project.test_command, fix.pytest_settings(project.path))
@@ -137,7 +145,7 @@ def measure(fix, parts, rounds):
         print(f"  Its tests: {project.test_command}{', under xdist' * is_parallel}")
         sandboxes.environment(checkpoint, base, project.recipe)
         print("  With only the environment cached: ", end="")
-        first = judge(verifier(), tree, pin_hunks=pins)
+        first = judge(open_bench, tree, pin_hunks=pins)
         hunks = _hunks_of(first.evidence) if pins else None
         timings = Timings(str(fix), first.evidence.verdict, is_parallel, first.seconds, hunks)
         if not needs_warm:
@@ -146,12 +154,12 @@ def measure(fix, parts, rounds):
         warm, bare, peer = [], [], []
         for _ in range(rounds):
             print("  Warm: ", end="")
-            warm.append(judge(judging := verifier(), tree))
-            if warm[-1].evidence.verdict != timings.verdict:
+            warm.append(judged := judge(open_bench, tree))
+            if judged.evidence.verdict != timings.verdict:
                 raise RuntimeError("The warm verdict differs from the first.")
-            bare.append(bare_seconds(judging.executor(), tree))
+            bare.append(bare_seconds(judged.executor, tree))
             if meets_witness:
-                peer.append(witness.seconds(judging.executor(), tree, first.evidence.tests.passed))
+                peer.append(witness.seconds(judged.executor, tree, first.evidence.tests.passed))
     return replace(
         timings,
         warm=statistics.median(each.seconds for each in warm),

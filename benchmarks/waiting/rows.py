@@ -16,13 +16,15 @@ def unmeasured(what, target=""):
 
 
 def serial(timed):
-    pairs = _long_suites(timed, is_parallel=False)
+    measured = (each for each in timed if each.bare and not each.is_parallel)
+    pairs = [(each.warm, each.bare) for each in measured if each.bare > LONG_SUITE_SECONDS]
     what = f"A warm verdict against a bare run, on suites over {LONG_SUITE_SECONDS} s"
     return [_median(what, pairs, 1.3), _worst("The same", pairs, 2)]
 
 
 def parallel(timed):
-    pairs = _long_suites(timed, is_parallel=True)
+    """Short suites count too, since more cores would make any of them short."""
+    pairs = [(each.warm, each.bare) for each in timed if each.bare and each.is_parallel]
     return [_worst("A warm verdict against a parallel run under xdist", pairs, 1.5)]
 
 
@@ -77,14 +79,6 @@ def detail(timed):
 
 def _seconds(value):
     return "" if value is None else f"{value:.1f} s"
-
-
-def _long_suites(timed, *, is_parallel):
-    return [
-        (each.warm, each.bare)
-        for each in timed
-        if each.is_parallel == is_parallel and (each.bare or 0) > LONG_SUITE_SECONDS
-    ]
 
 
 def _median(what, pairs, most):

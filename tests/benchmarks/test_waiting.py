@@ -24,7 +24,7 @@ def test_a_row_with_no_suitable_project_is_not_met():
 
 
 def test_each_verdict_is_compared_with_its_own_suite():
-    projects = [timed(50, 20), timed(110, 100), timed(36, 30), timed(90, 9), timed(64, 40, True)]
+    projects = [timed(50, 20), timed(110, 100), timed(36, 30), timed(90, 9), timed(8, 5, True)]
     assert results(rows.serial(projects)) == [("1.20x", True), ("2.50x", False)]
     assert results(rows.parallel(projects)) == [("1.60x", False)]
 

@@ -31,10 +31,13 @@ REGULAR, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 ABSENT = "0" * 40
 _OBJECT_ID = re.compile(r"[0-9a-f]{40}")
 _UNCOMPRESSED = {"GIT_CONFIG_PARAMETERS": "'core.looseCompression=0'"}
+# Git would otherwise hold each file of up to 512 MB in memory as it is sent and received.
+_STREAM_LARGE_FILES = f"core.bigFileThreshold={MAX_CHANGED_FILE_BYTES}"
 # The source of a local fetch is the user's repository, so their safe.directory setting applies.
 # Compressing its loose objects for a pipe would take most of the fetch's time.
 _USERS_UPLOAD_PACK = (
-    "env -u GIT_CONFIG_GLOBAL -u GIT_CONFIG_NOSYSTEM git -c pack.compression=0 upload-pack"
+    "env -u GIT_CONFIG_GLOBAL -u GIT_CONFIG_NOSYSTEM "
+    f"git -c pack.compression=0 -c {_STREAM_LARGE_FILES} upload-pack"
 )
 
 
@@ -294,7 +297,8 @@ class Checkpoint:
             source = Path(source).absolute()
             options.append(f"--upload-pack={_USERS_UPLOAD_PACK}")
         arguments = [*options, "--", str(source), ref]
-        git_fetch(self.path, *arguments, env=_credentials(token), limits=self._limits)
+        env = {**_credentials(token), "GIT_CONFIG_PARAMETERS": f"'{_STREAM_LARGE_FILES}'"}
+        git_fetch(self.path, *arguments, env=env, limits=self._limits)
 
     def _list(self, tree: str) -> Mapping[str, Entry]:
         entries = {}

@@ -1,10 +1,11 @@
 """Where a reviewer should look: hunks that no proving test needs, and lines that no test runs."""
 
+import threading
 import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sandbox.checkpoint import EXECUTABLE, REGULAR, File
 from sandbox.errors import Cancelled, raise_if
@@ -14,11 +15,14 @@ from verifier.checks.four_trees.loose_ends import LooseEnds
 from verifier.checks.probes import RunOptions
 from verifier.checks.reruns import AT_ONCE, only, time_limit
 from verifier.checks.stopwatch import Stopwatch
+from verifier.checks.watch import Patience, SuiteWatch
 from verifier.evidence.document import Evidence, Hunk, Lines
 from verifier.languages.changes import is_code_hunk
+from verifier.languages.events import Event
 from verifier.patch.diff import Diff, DiffHunk, FileDiff
 from verifier.patch.paths import printable
 from verifier.verdict.comparison import passing
+from verifier.verdict.suite_run import SuiteRun
 
 # Seconds for all of a patch's hunks, of which the last few are for removing containers.
 PINNING_BUDGET = 60
@@ -102,13 +106,8 @@ class Untested:
             return _hunk(file, hunk, pinned=None if ends.hangs_without_patch else True)
         assert file.new
         proof, undone = ends.proof, {file.path: File(file.without(hunk), file.new.mode)}
-        with suppress(Cancelled):
-            tree = executor.checkpoint.overlay(self.tree, undone)
-            run = executor.run_tests(tree, only(proof, proof.tests))
-            # Code that no longer compiles shows nothing about what the tests check.
-            if not run.cut_short and len(run.build_errors) <= len(proof.build_errors):
-                return _hunk(file, hunk, pinned=not passing(proof, run).issuperset(proof.tests))
-        return _hunk(file, hunk, pinned=None)
+        tree = executor.checkpoint.overlay(self.tree, undone)
+        return _hunk(file, hunk, pinned=_stops_passing(executor, tree, proof))
 
     def _unexecuted(self, suites: Sequence[LooseEnds]) -> list[Lines] | None:
         not_run: dict[str, list[Lines]] = {}
@@ -135,6 +134,24 @@ class Untested:
         if not traced.complete or (trace := traced.trace) is None:
             return None
         return [n for path, code in remaining.items() for n in code.after(trace, path).spans()]
+
+
+def _stops_passing(executor: CheckExecutor, tree: str, proof: SuiteRun) -> bool | None:
+    """None if the run cannot tell. It ends at the first failure, which settles the question."""
+    failed = threading.Event()
+    with suppress(Cancelled), abandonable(executor) as stoppable:
+
+        def hear(failure: Event) -> None:
+            if failure.event == "test" and failure.id in proof.tests:
+                failed.set()
+                stoppable.sandboxes.cancelled.set()
+
+        watch = SuiteWatch(Patience(), lambda _: None, on_failure=hear)
+        run = stoppable.run_tests(tree, replace(only(proof, proof.tests), watch=watch))
+        # Code that no longer compiles shows nothing about what the tests check.
+        if not run.cut_short and len(run.build_errors) <= len(proof.build_errors):
+            return not passing(proof, run).issuperset(proof.tests)
+    return True if failed.is_set() else None
 
 
 def _can_be_traced(ends: LooseEnds) -> bool:

@@ -17,9 +17,10 @@ _Import = ast.Import | ast.ImportFrom
 # A runner calls or reads these by their names.
 _HOOK = re.compile(r"(?i)pytest(mark|_)|(async)?(set|tear)_?(up|down)|load_tests|__.*__$")
 _REACHES_OUT = frozenset({
-    "autouse", "setattr", "delattr", "exec", "eval", "globals", "vars", "__dict__", "__import__",
+    "autouse", "setattr", "delattr", "exec", "eval", "globals", "vars", "__import__",
     "importlib", "sys", "request", "pytestconfig",
 })  # fmt: skip
+_INNARDS = frozenset({"__dict__", "__globals__", "__class__", "__setattr__", "__delattr__"})
 # Calls of these are made for their verdict, and leave nothing behind.
 _CHECKS = re.compile(r"(?i)_*(assert|check|print$|pytest$)")
 _EXPECTS_ERROR = re.compile(r"(?i)raises|warns|deprecated_call")
@@ -162,7 +163,7 @@ def _keeps_to_itself(code: ast.AST) -> bool:
                 return True
             case ast.Name(name) | ast.arg(name) if name in _REACHES_OUT:
                 return True
-            case ast.Attribute(attr=name) if name.startswith("__") and name != "__name__":
+            case ast.Attribute(attr=name) if name in _INNARDS:
                 return True
             case (
                 ast.Attribute(ctx=ast.Store() | ast.Del())

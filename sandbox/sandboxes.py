@@ -80,11 +80,11 @@ class Sandboxes:
         Raises TooLarge, before anything is built, if no workspace could hold the commit.
         """
         footprint = measure_clone(checkpoint, commit, self.limits)
-        self._sweep_once()
         images = [self._service_image(service) for service in recipe.services]
         members = tuple(map(member_for, recipe.services, images))
         check_ports(members)
         base = self._under_setup(recipe)
+        self._sweep_once()
         entries = checkpoint.entries(tree or commit)
         inputs = [(path, entries[path].sha) for path in recipe.for_setup.inputs if path in entries]
         # A patch's set-up runs the patch's code, so its image must never serve another tree.

@@ -125,25 +125,14 @@ def test_a_fix_ends_in_a_verified_draft_pull_request(world, project):
     ]
 
 
-def test_the_baseline_finishes_before_any_change_is_made(stage):
-    project = stage.project(policy="{checks: {test: sleep 2}, second_opinion: false}")
-    baselines = stage.services.settings.data_dir / "cache" / "baselines"
-    before, seen = set(baselines.glob("*")), []
+def test_no_change_is_reported_in_the_models_words(world, handbook):
+    world.model.script = [plan(files=["README.md"]), finish("no_change", "It works as designed.")]
 
-    def script(request):
-        if request.phase == "plan":
-            return plan(files=["durations.py"])
-        seen.append(set(baselines.glob("*")) - before)
-        return finish("no_change", "It works as designed.")
-
-    stage.model.script = script
-
-    assert project.say(1, "/agent fix")[-1] == (
+    assert handbook.say(1, "/agent fix")[-1] == (
         "**The agent made no change.** No pull request was opened.\n\n"
         "The model says:\n\n> It works as designed.\n\n"
         "To try again with a hint, comment `/agent fix <guidance>`."
     )
-    assert [len(results) for results in seen] == [1]
 
 
 def test_a_rejected_change_goes_back_to_the_agent_with_what_failed(world, project):

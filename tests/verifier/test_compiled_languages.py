@@ -10,8 +10,12 @@ from agent.tools.commands import RunTests
 from tests.support.ecosystems.listed import ECOSYSTEMS
 
 
+def _case(name):
+    return pytest.param(name, marks=[pytest.mark.long] * (name in ("maven", "gradle")))
+
+
 @pytest.mark.timeout(900)  # a new machine installs the toolchain, and compiles its library
-@pytest.mark.parametrize("name", ECOSYSTEMS)
+@pytest.mark.parametrize("name", [_case(name) for name in ECOSYSTEMS])
 def test_a_fix_is_proven_and_the_warm_cache_serves_no_other_tree(sandboxes, checkpoint, name):
     ecosystem = ECOSYSTEMS[name]
     verifier, trees = ecosystem.start(sandboxes, checkpoint)

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from sandbox.sandboxes import Sandboxes
 from tests.support.repos import commit_files, edit
 from verifier.policy import VerifierPolicy
 from verifier.projects.relock import relocked
@@ -229,7 +230,7 @@ def test_an_approved_dependency_is_locked_and_installed(sandboxes, checkpoint):
 def test_a_guard_or_low_risk_needs_no_container(checkpoint):
     commit = commit_files(checkpoint, SHELL)
     projects = resolve_projects(checkpoint, commit, VerifierPolicy())
-    verifier = Verifier(None, checkpoint, commit, VerifierPolicy(), projects)
+    verifier = Verifier(Sandboxes(docker=None), checkpoint, commit, VerifierPolicy(), projects)
 
     assert verifier.verify(edit(checkpoint, commit, {"README.md": "Hello\n"})).verdict == "passed"
     assert verifier.verify(edit(checkpoint, commit, {"a.py": "def (\n"})).verdict == "rejected"

@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Collection, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from verifier.checks.baseline import Baselines
 from verifier.checks.bases import Bases
 from verifier.checks.calibration import Baseline
 from verifier.checks.executor import CheckExecutor
+from verifier.checks.four_trees.early_run import early_run
 from verifier.checks.four_trees.loose_ends import LooseEnds, loose_ends
 from verifier.checks.four_trees.untested import NOT_MARKED, Untested, needs_runs
 from verifier.checks.observe import Observer
@@ -237,11 +239,15 @@ class Verifier:
         installs = installs and not scope.foreign.issuperset(screening.needs_install)
         files = tuple(file for file in screening.diff.files if file.path not in scope.foreign)
         diff = replace(screening.diff, files=files)
+        early, running = None, ExitStack()
         try:
             with stopwatch.timing("setup"):
-                base.executor()
+                first = base.executor()
             # The base's tests come first, since they may show that another set-up is needed.
             if project.test_command:
+                if not (installs or to_first_failure):
+                    begun = early_run(first, tree, diff.paths, self._progress)
+                    early = running.enter_context(begun)
                 with stopwatch.timing("baseline"):
                     base.tests()
             # Old packages may lack a version that the patch asks for, which is not its fault.
@@ -250,7 +256,15 @@ class Verifier:
                 executor = self.executor(tree if installs else None, project)
             of_patch = False
             observer = Observer(
-                base, executor, tree, diff, scope, stopwatch, self._progress, to_first_failure
+                base,
+                executor,
+                tree,
+                diff,
+                scope,
+                stopwatch,
+                self._progress,
+                to_first_failure,
+                early,
             )
             return observer.observe(seen), observer
         except SetupFailed as error:
@@ -265,6 +279,8 @@ class Verifier:
                 seen.not_fetched,
             )
             return replace(seen, setup_failures=[*seen.setup_failures, failure]), None
+        finally:
+            running.close()
 
     def _policy_json(self) -> str:
         # The app's policy is a subclass, with sections that do not belong in the evidence.

@@ -11,6 +11,8 @@ from verifier.policy import VerifierPolicy
 from verifier.projects.resolve import resolve_projects
 from verifier.verify import Verifier
 
+DELAY = "verifier.checks.four_trees.early_run.DELAY_SECONDS"
+
 
 @pytest.fixture
 def judge(sandboxes, checkpoint, baselines):
@@ -23,7 +25,41 @@ def judge(sandboxes, checkpoint, baselines):
     return judge
 
 
+@pytest.fixture
+def early(monkeypatch, judge):
+    """Holds the base's first run until the early one has ended. Lists the patch's whole runs."""
+    runs, ended, run_tests = [], threading.Event(), CheckExecutor.run_tests
+
+    def counted(executor, tree, options):
+        run = run_tests(executor, tree, options)
+        if tree == executor.commit:
+            assert ended.wait(120)
+        elif options.files is None:
+            runs.append("early" if options.plant_in is None else "usual")
+            ended.set()
+        return run
+
+    monkeypatch.setattr(DELAY, 0)
+    monkeypatch.setattr(CheckExecutor, "run_tests", counted)
+    return runs
+
+
+def test_on_a_new_base_the_patch_is_tested_beside_it(judge, early):
+    evidence, _ = judge({**CART, "new.txt": "early"}, FIX)
+
+    assert (evidence.verdict, early) == ("proven", ["early"])
+    assert not [line for line in evidence.not_checked if "planted" in line]
+
+
+def test_only_a_usual_run_is_held_against_a_patch(judge, early):
+    evidence, _ = judge({**CART, "new.txt": "usual"}, {"cart.py": FIXED.replace("sum(", "len(")})
+
+    assert (evidence.verdict, early) == ("rejected", ["early", "usual"])
+    assert [test.id for test in evidence.tests.regressions] == [f"{SUITE}::test_two"]
+
+
 def test_a_fix_that_only_adds_a_test_waits_for_one_run_of_the_suite(judge, monkeypatch):
+    monkeypatch.setattr(DELAY, 600)
     runs, repeated, run_tests = [], threading.Semaphore(0), CheckExecutor.run_tests
 
     def counted(executor, tree, options):

@@ -13,10 +13,15 @@ _POLL_SECONDS = 0.1
 
 
 @contextmanager
-def abandonable(executor: CheckExecutor, seconds: float = math.inf) -> Iterator[CheckExecutor]:
-    """An executor whose runs raise Cancelled after this long, or once the block is left."""
+def abandonable(
+    executor: CheckExecutor, seconds: float = math.inf, abandoned: threading.Event | None = None
+) -> Iterator[CheckExecutor]:
+    """An executor whose runs raise Cancelled after this long, or once the block is left.
+
+    Another thread can stop them sooner by setting `abandoned`.
+    """
     deadline, cancelled = time.monotonic() + seconds, executor.sandboxes.cancelled
-    abandoned = threading.Event()
+    abandoned = abandoned or threading.Event()
 
     def follow() -> None:
         while not abandoned.is_set() and not cancelled.is_set() and time.monotonic() < deadline:

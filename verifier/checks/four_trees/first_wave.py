@@ -8,6 +8,7 @@ from verifier.checks.abandoning import abandonable
 from verifier.checks.calibration import Baseline
 from verifier.checks.executor import CheckExecutor
 from verifier.checks.four_trees import controls, first_failure, old_tests
+from verifier.checks.four_trees.early_run import EarlyRun
 from verifier.checks.four_trees.first_failure import FirstFailure
 from verifier.checks.four_trees.proving import HeadStart
 from verifier.checks.four_trees.trees import Trees
@@ -40,14 +41,16 @@ class FirstWave:
         self._old_files: list[str] | None = None
         self.head_start = HeadStart()
 
-    def run(self, progress: Callable[[str], None], *, to_first_failure: bool) -> ObservedTests:
+    def run(
+        self, progress: Callable[[str], None], early: EarlyRun | None, *, to_first_failure: bool
+    ) -> ObservedTests:
         """Where C was spared some tests, `with_old_tests` has yet to fill them in."""
         base, trees = self._baseline.run, self._trees
         # In this order, whatever still runs is stopped before the pool waits for it.
         with ThreadPoolExecutor(_RUNS) as pool, abandonable(self._executor) as executor:
             finder = FirstFailure(executor, base, trees.patch)
             watch = SuiteWatch(Patience(), progress, on_failure=finder.hear)
-            whole = pool.submit(executor.run_tests, trees.patch, replace(self._full, watch=watch))
+            whole = pool.submit(self._whole_suite, executor, watch, early)
             old = pool.submit(self._old_tests, executor)
             seen = self._before_any_run()
             new = pool.submit(self._new_tests, executor, seen, whole)
@@ -94,6 +97,12 @@ class FirstWave:
             has_test_files=any(map(is_test, executor.checkpoint.entries(trees.patch))),
             not_rebuilt=compiled if project.built_once else (),
         )
+
+    def _whole_suite(
+        self, executor: CheckExecutor, watch: SuiteWatch, early: EarlyRun | None
+    ) -> SuiteRun:
+        made = early and early.take(self._executor, self._baseline, self._full.plant_in or ())
+        return made or executor.run_tests(self._trees.patch, replace(self._full, watch=watch))
 
     def _old_tests(self, executor: CheckExecutor) -> SuiteRun | None:
         trees, base, command = self._trees, self._baseline.run, executor.project.commands["test"]

@@ -10,6 +10,7 @@ from dataclasses import replace
 from verifier.checks.calibration import Baseline
 from verifier.checks.executor import CheckExecutor
 from verifier.checks.four_trees import controls
+from verifier.checks.four_trees.early_run import EarlyRun
 from verifier.checks.four_trees.first_wave import FirstWave, limit_for, narrowed
 from verifier.checks.four_trees.proving import repeat_candidates
 from verifier.checks.four_trees.pruning import until_it_compiles
@@ -30,13 +31,14 @@ def observe_tests(
     foreign: Collection[str],
     progress: Callable[[str], None],
     *,
+    early: EarlyRun | None = None,
     to_first_failure: bool = False,
 ) -> ObservedTests:
     checkpoint, project = executor.checkpoint, executor.project
     base, known = checkpoint.tree_of(executor.commit), baseline.run.tests.values()
     trees = mix(checkpoint, base, tree, project.commands["test"], project.path, known, foreign)
     wave = FirstWave(executor, baseline, trees, diff)
-    seen = wave.run(progress, to_first_failure=to_first_failure)
+    seen = wave.run(progress, early, to_first_failure=to_first_failure)
     if seen.stopped_early:
         return seen
     seen = wave.with_old_tests(

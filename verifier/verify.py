@@ -3,7 +3,6 @@
 import json
 import time
 from collections.abc import Callable, Collection, Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,8 +13,8 @@ from sandbox.sandboxes import Sandboxes
 from verifier.checks.baseline import Baselines
 from verifier.checks.bases import Bases
 from verifier.checks.calibration import Baseline
+from verifier.checks.early_run import EarlyRun
 from verifier.checks.executor import CheckExecutor
-from verifier.checks.four_trees.early_run import early_run
 from verifier.checks.four_trees.loose_ends import LooseEnds, loose_ends
 from verifier.checks.four_trees.untested import NOT_MARKED, Untested, needs_runs
 from verifier.checks.observe import Observer
@@ -239,17 +238,14 @@ class Verifier:
         installs = installs and not scope.foreign.issuperset(screening.needs_install)
         files = tuple(file for file in screening.diff.files if file.path not in scope.foreign)
         diff = replace(screening.diff, files=files)
-        early, running = None, ExitStack()
+        early = EarlyRun(tree, diff.paths, self._progress)
         try:
             with stopwatch.timing("setup"):
-                first = base.executor()
+                base.executor()
             # The base's tests come first, since they may show that another set-up is needed.
             if project.test_command:
-                if not (installs or to_first_failure):
-                    begun = early_run(first, tree, diff.paths, self._progress)
-                    early = running.enter_context(begun)
                 with stopwatch.timing("baseline"):
-                    base.tests()
+                    base.tests(beside=None if installs or to_first_failure else early)
             # Old packages may lack a version that the patch asks for, which is not its fault.
             of_patch = installs and not base.remedy.as_of
             with stopwatch.timing("setup"):
@@ -263,8 +259,8 @@ class Verifier:
                 scope,
                 stopwatch,
                 self._progress,
-                to_first_failure,
                 early,
+                to_first_failure,
             )
             return observer.observe(seen), observer
         except SetupFailed as error:
@@ -280,7 +276,7 @@ class Verifier:
             )
             return replace(seen, setup_failures=[*seen.setup_failures, failure]), None
         finally:
-            running.close()
+            early.close()
 
     def _policy_json(self) -> str:
         # The app's policy is a subclass, with sections that do not belong in the evidence.

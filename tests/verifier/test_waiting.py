@@ -11,7 +11,7 @@ from verifier.policy import VerifierPolicy
 from verifier.projects.resolve import resolve_projects
 from verifier.verify import Verifier
 
-DELAY = "verifier.checks.four_trees.early_run.DELAY_SECONDS"
+DELAY = "verifier.checks.early_run.DELAY_SECONDS"
 
 
 @pytest.fixture
@@ -56,6 +56,26 @@ def test_only_a_usual_run_is_held_against_a_patch(judge, early):
 
     assert (evidence.verdict, early) == ("rejected", ["early", "usual"])
     assert [test.id for test in evidence.tests.regressions] == [f"{SUITE}::test_two"]
+
+
+def test_a_failing_base_is_not_calibrated_under_a_patchs_load(judge, monkeypatch):
+    order, started, run_tests = [], threading.Event(), CheckExecutor.run_tests
+
+    def logged(executor, tree, options):
+        if tree == executor.commit:
+            assert started.wait(120)
+            order.append("base")
+        elif options.plant_in is None:
+            started.set()
+            executor.sandboxes.cancelled.wait(120)  # as if it would never end
+            order.append("given up")
+        return run_tests(executor, tree, options)
+
+    monkeypatch.setattr(DELAY, 0)
+    monkeypatch.setattr(CheckExecutor, "run_tests", logged)
+    evidence, _ = judge({**CART, "tests/test_red.py": "def test_red():\n    assert 0\n"}, FIX)
+
+    assert (evidence.verdict, order[:3]) == ("proven", ["base", "given up", "base"])
 
 
 def test_a_fix_that_only_adds_a_test_waits_for_one_run_of_the_suite(judge, monkeypatch):

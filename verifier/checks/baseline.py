@@ -16,7 +16,14 @@ from pydantic import TypeAdapter, ValidationError
 
 import sandbox
 from sandbox.errors import SetupFailed
-from verifier.checks.calibration import Baseline, calibrate, first_run
+from verifier.checks.calibration import (
+    Baseline,
+    calibrate,
+    first_run,
+    has_doubtful_failures,
+    is_green,
+)
+from verifier.checks.early_run import EarlyRun
 from verifier.checks.executor import CheckExecutor
 from verifier.checks.generation import Generation, try_steps
 from verifier.checks.remedies import Remedy, for_set_up, is_better, next_remedies
@@ -83,14 +90,15 @@ class Base:
             self._executor = self._executor or self._first_executor()
             return self._executor
 
-    def tests(self, patience: Patience | None = None) -> Baseline:
+    def tests(self, patience: Patience | None = None, beside: EarlyRun | None = None) -> Baseline:
+        """`beside` is begun if this call has to run them."""
         self.executor()
         with self._measuring:
             if self._tests is None:
                 self._progress("Getting the base's test results.")
                 self._tests = self._stored(_tests_key(self.executor()), Baseline)
             if self._tests is None:
-                self._tests = self._measure(patience or Patience())
+                self._tests = self._measure(patience or Patience(), beside)
             return self._tests
 
     def _first_executor(self) -> CheckExecutor:
@@ -112,12 +120,12 @@ class Base:
     def _with(self, remedy: Remedy) -> CheckExecutor:
         return self._with_generation(self._set_up(remedy.applied(self._project)))
 
-    def _measure(self, patience: Patience) -> Baseline:
+    def _measure(self, patience: Patience, beside: EarlyRun | None) -> Baseline:
         executor = self.executor()
         if executor.project.test_command is None:
             return calibrate(executor)
         watch = SuiteWatch(patience, self._progress)
-        run = first = first_run(executor, watch)
+        run = first = self._first_run(watch, beside)
         if not (
             patience.stops_without_service and any(needs_service(t.message) for t in run.failures)
         ):
@@ -128,6 +136,15 @@ class Base:
         if not baseline.run.cut_short:  # a limit may have been reached because the machine was busy
             self._keep(_tests_key(self.executor()), baseline)
         return baseline
+
+    def _first_run(self, watch: SuiteWatch, beside: EarlyRun | None) -> SuiteRun:
+        executor = self.executor()
+        if beside:
+            beside.begin(executor)
+        run = first_run(executor, watch)
+        # A failure is stored, and excuses every patch, so no patch's load may have caused it.
+        had_company = beside and not is_green(run) and beside.end_within(run.seconds)
+        return first_run(executor, watch) if had_company and has_doubtful_failures(run) else run
 
     def _remedied(self, run: SuiteRun, patience: Patience) -> SuiteRun:
         """Keeps each remedy that makes the base do better, and returns the best run."""

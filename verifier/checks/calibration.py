@@ -54,15 +54,16 @@ def calibrate(
     planted = planted or first_run(executor)
     # A test that hung by chance would excuse every patch that makes it hang for good.
     planted = _cured(planted, find_flaky(executor, base, planted, planted.stuck, waves=1))
-    if _is_green(_without_excused(planted)) and (planted.can.plant or not planted.plants):
+    if is_green(_without_excused(planted)) and (planted.can.plant or not planted.plants):
         return Baseline(planted, _plantable(planted, planted))
     progress("Running the base's tests again, to tell which failures are its own.")
     if planted.cut_short:
         # Without the probes nothing would tell us that it is stuck again.
         limit = 2 * planted.seconds if STUCK_AT in planted.cut_short else None
         plain, bare = planted, executor.run_tests(base, RunOptions(probe=False, timeout=limit))
-        if _is_green(bare):  # so the first run may just have met a busy machine
-            plain = executor.run_tests(base, RunOptions())
+        if is_green(bare):  # so the first run may just have met a busy machine
+            planted = first_run(executor)
+            plain = planted if is_green(planted) else executor.run_tests(base, RunOptions())
     elif planted.stuck:  # which only the probes can leave out
         executor = replace(executor, base_run=planted)
         plain, bare = executor.run_tests(base, RunOptions()), planted
@@ -75,10 +76,10 @@ def calibrate(
         serial = calibrate(replace(executor, parallel=False), progress=progress)
         if serial.instrumentation != "breaks_the_run" and is_better(serial.run, plain):
             return replace(serial, parallel=False)
-    if (breaks_down or plain.cut_short) and _is_green(bare):
+    if (breaks_down or plain.cut_short) and is_green(bare):
         return Baseline(bare, instrumentation="breaks_the_run")
     settled = _settled(executor, plain, planted if planted.can.plant else bare)
-    fails_only_with_us = settled.failures and plain.can.narrow and _is_green(bare)
+    fails_only_with_us = settled.failures and plain.can.narrow and is_green(bare)
     instrumentation: Instrumentation = "fails_tests" if fails_only_with_us else "tolerated"
     return Baseline(settled, _plantable(planted, plain), instrumentation)
 
@@ -89,11 +90,16 @@ def _may_need_one_process(planted: SuiteRun, plain: SuiteRun, bare: SuiteRun) ->
         return False
     # One process would only be slower.
     breaks_down = not plain.complete and not (plain.cut_short or "").startswith(TOO_SLOW)
-    return breaks_down or (_is_green(bare) and not (_is_green(plain) or _is_green(planted)))
+    return breaks_down or (is_green(bare) and not (is_green(plain) or is_green(planted)))
 
 
-def _is_green(run: SuiteRun) -> bool:
+def is_green(run: SuiteRun) -> bool:
     return not (run.exit_code or run.cut_short or run.failures) and (run.finished or not run.runner)
+
+
+def has_doubtful_failures(run: SuiteRun) -> bool:
+    """Whether it came to its end with failures that we may have caused."""
+    return not (run.cut_short or is_green(_without_excused(run)))
 
 
 def _without_excused(run: SuiteRun) -> SuiteRun:

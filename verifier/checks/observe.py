@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from verifier.checks.baseline import Base
+from verifier.checks.early_run import EarlyRun
 from verifier.checks.executor import CheckExecutor
 from verifier.checks.four_trees import trees
-from verifier.checks.four_trees.early_run import EarlyRun
 from verifier.checks.four_trees.observe import observe_tests
 from verifier.checks.stopwatch import Stopwatch
 from verifier.evidence.document import CHECKS, CheckName, Level
@@ -34,8 +34,8 @@ class Observer:
     scope: Scope
     stopwatch: Stopwatch
     progress: Callable[[str], None]
+    early: EarlyRun
     to_first_failure: bool = False
-    early: EarlyRun | None = None
 
     def observe(self, seen: Observations) -> Observations:
         """Returns `seen` with each of the project's checks added, as run or as skipped."""
@@ -70,7 +70,7 @@ class Observer:
                 self.diff,
                 self.scope.foreign,
                 self.progress,
-                early=self.early,
+                self.early,
                 to_first_failure=self.to_first_failure,
             )
         return replace(seen, own_install=self._has_own_install)

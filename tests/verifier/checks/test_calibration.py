@@ -10,6 +10,7 @@ import pytest
 from tests.support.suite_runs import run, saying
 from verifier.checks.calibration import Baseline, calibrate
 from verifier.checks.four_trees.controls import without_our_interference
+from verifier.checks.reports.tap import read_tap
 from verifier.patch.diff import Diff
 from verifier.verdict import table
 from verifier.verdict.observations import ObservedTests
@@ -110,3 +111,25 @@ def test_a_timeout_is_the_patchs_fault_only_if_it_repeats_alone(alone, base_now,
     seen = without_our_interference(executor, Baseline(base), trees, Diff(()), seen)
 
     assert table.first_row(seen).verdict == verdict
+
+
+def test_a_base_that_timed_out_on_a_busy_machine_still_gets_its_plants():
+    class Executor(ScriptedExecutor):
+        def run_tests(self, _, options):
+            return replace(GREEN, plants={"f": "failed"} if options.plant_in is None else {})
+
+    assert calibrate(Executor(None), TIMED_OUT).plantable == {"f"}
+
+
+@pytest.mark.parametrize("is_own_fault", [True, False])
+def test_a_tap_file_that_times_out_is_run_again_without_our_other_runs(is_own_fault):
+    base = read_tap("TAP version 13\nok 1 - a\nok 2 - b\n1..2\n")
+    late = read_tap("TAP version 13\nok 1 - a\nnot ok 2 - timeout!\n1..2\n")
+    alone = late if is_own_fault else base
+    executor = ScriptedExecutor(lambda *_: alone)
+    trees = SimpleNamespace(patch="patch", old_tests="old", new_tests="new")
+    runs = dict.fromkeys(["patch", "old_tests", "new_tests"], late)
+    seen = ObservedTests(command="tap", configured=False, base=base, **runs)
+    seen = without_our_interference(executor, Baseline(base), trees, Diff(()), seen)
+
+    assert (seen.patch, seen.old_tests, seen.new_tests, executor.runs) == (alone, alone, alone, 3)

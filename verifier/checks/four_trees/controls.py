@@ -11,6 +11,7 @@ from verifier.checks.reruns import only, time_limit
 from verifier.patch.diff import Diff
 from verifier.verdict import tally
 from verifier.verdict.comparison import counterparts
+from verifier.verdict.log_text import timed_out
 from verifier.verdict.observations import ObservedTests
 from verifier.verdict.suite_run import SuiteRun
 
@@ -39,12 +40,19 @@ def without_our_interference(
         if patch.cut_short and time_limit(base) > executor.policy.timeout:
             again = executor.run_tests(executor.commit, RunOptions())
             base = again if again.cut_short else base
+    elif _may_have_been_slowed(base, patch):
+        patch = executor.run_tests(trees.patch, full)
     elif _may_be_upset_by_a_plant(base, patch, diff):
         # The base vouches only for planting in the files as they were.
         patch = executor.run_tests(trees.patch, full_run(baseline, diff, in_edited=False))
     seen = replace(seen, base=base, patch=patch)
-    if trees.old_tests and seen.old_tests and seen.old_tests.cut_short and not patch.cut_short:
+    old, new = seen.old_tests, seen.new_tests
+    is_spoilt = old and (old.cut_short or _may_have_been_slowed(base, old))
+    if trees.old_tests and is_spoilt and not patch.cut_short:
         seen = replace(seen, old_tests=executor.run_tests(trees.old_tests, full))
+    if new and _may_have_been_slowed(base, new):
+        options = RunOptions(timeout=time_limit(base))
+        seen = replace(seen, new_tests=executor.run_tests(trees.new_tests, options))
     if baseline.instrumentation == "fails_tests":
         bare = executor.run_tests(trees.patch, RunOptions(probe=False))
         bare = executor.run_tests(trees.patch, RunOptions(probe=False)) if bare.exit_code else bare
@@ -67,6 +75,16 @@ def with_unreached_tests(executor: CheckExecutor, seen: ObservedTests) -> Observ
             absent_from_base=seen.absent_from_base | absent,
         )
     return seen
+
+
+def _may_have_been_slowed(base: SuiteRun, run: SuiteRun) -> bool:
+    """Whether a runner's own time limit struck, where its tests cannot be rerun one by one.
+
+    Such a runner may drop the rest of the file, and report a test that no other run has.
+    """
+    failed_before = {test.id for test in base.failures}
+    new = (test for test in run.failures if test.id not in failed_before)
+    return not run.can.narrow and any(timed_out(f"{test.id} {test.message}") for test in new)
 
 
 def _may_be_upset_by_a_plant(base: SuiteRun, patch: SuiteRun, diff: Diff) -> bool:

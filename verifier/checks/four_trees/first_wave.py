@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Collection
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 
 from verifier.checks.abandoning import abandonable
 from verifier.checks.calibration import Baseline
+from verifier.checks.early_run import EarlyRun
 from verifier.checks.executor import CheckExecutor
 from verifier.checks.four_trees import controls, first_failure, old_tests
-from verifier.checks.four_trees.early_run import EarlyRun
 from verifier.checks.four_trees.first_failure import FirstFailure
 from verifier.checks.four_trees.proving import HeadStart
 from verifier.checks.four_trees.trees import Trees
@@ -42,12 +43,16 @@ class FirstWave:
         self.head_start = HeadStart()
 
     def run(
-        self, progress: Callable[[str], None], early: EarlyRun | None, *, to_first_failure: bool
+        self, progress: Callable[[str], None], early: EarlyRun, *, to_first_failure: bool
     ) -> ObservedTests:
         """Where C was spared some tests, `with_old_tests` has yet to fill them in."""
         base, trees = self._baseline.run, self._trees
         # In this order, whatever still runs is stopped before the pool waits for it.
-        with ThreadPoolExecutor(_RUNS) as pool, abandonable(self._executor) as executor:
+        with (
+            ThreadPoolExecutor(_RUNS) as pool,
+            abandonable(self._executor) as executor,
+            closing(early),
+        ):
             finder = FirstFailure(executor, base, trees.patch)
             watch = SuiteWatch(Patience(), progress, on_failure=finder.hear)
             whole = pool.submit(self._whole_suite, executor, watch, early)
@@ -98,10 +103,8 @@ class FirstWave:
             not_rebuilt=compiled if project.built_once else (),
         )
 
-    def _whole_suite(
-        self, executor: CheckExecutor, watch: SuiteWatch, early: EarlyRun | None
-    ) -> SuiteRun:
-        made = early and early.take(self._executor, self._baseline, self._full.plant_in or ())
+    def _whole_suite(self, executor: CheckExecutor, watch: SuiteWatch, early: EarlyRun) -> SuiteRun:
+        made = early.take(self._executor, self._baseline, self._full.plant_in or ())
         return made or executor.run_tests(self._trees.patch, replace(self._full, watch=watch))
 
     def _old_tests(self, executor: CheckExecutor) -> SuiteRun | None:

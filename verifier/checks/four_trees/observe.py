@@ -8,9 +8,9 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from verifier.checks.calibration import Baseline
+from verifier.checks.early_run import EarlyRun
 from verifier.checks.executor import CheckExecutor
 from verifier.checks.four_trees import controls
-from verifier.checks.four_trees.early_run import EarlyRun
 from verifier.checks.four_trees.first_wave import FirstWave, limit_for, narrowed
 from verifier.checks.four_trees.proving import repeat_candidates
 from verifier.checks.four_trees.pruning import until_it_compiles
@@ -30,8 +30,8 @@ def observe_tests(
     diff: Diff,
     foreign: Collection[str],
     progress: Callable[[str], None],
+    early: EarlyRun,
     *,
-    early: EarlyRun | None = None,
     to_first_failure: bool = False,
 ) -> ObservedTests:
     checkpoint, project = executor.checkpoint, executor.project

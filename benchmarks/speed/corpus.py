@@ -26,7 +26,9 @@ from tests.support.world import open_world
 from verifier.projects.resolve import resolve_projects
 
 CASES = Path(candidates.__file__).with_name("cases.json")
-APART = ("lint", "typecheck", "build", "hunks")
+OTHER_CHECKS = ("lint", "typecheck", "build")
+# These run side by side, after the verdict.
+MARKING = ("hunks", "lines")
 ROUNDS = 3
 
 
@@ -45,17 +47,17 @@ def timed_commands():
         yield intervals
 
 
-def covered(intervals):
-    """The total time during which at least one of the intervals was under way."""
+def covered(intervals, until):
+    """The time before `until` during which at least one of the intervals was under way."""
     total = reached = 0
     for start, end in sorted(intervals):
-        total += max(end - max(start, reached), 0)
+        total += max(min(end, until) - max(start, reached), 0)
         reached = max(reached, end)
     return total
 
 
 def fix(world, project, case, candidate):
-    """Returns the run, and the seconds from the comment to the pull request, if there is one."""
+    """Returns the run, the time of the comment, and that of the pull request if there is one."""
     world.model.script = applies(
         candidate.read_bytes(), files=case["source_files"] + case["test_files"]
     )
@@ -71,7 +73,7 @@ def fix(world, project, case, candidate):
     while not outcomes(project, issue):
         time.sleep(0.3)
     world.settle()
-    return project.run(issue), opened[0] - asked if opened else None
+    return project.run(issue), asked, opened[0] if opened else None
 
 
 def bare_seconds(out, candidate):
@@ -93,12 +95,13 @@ def bare_seconds(out, candidate):
 
 def time_once(world, project, case, out, candidate):
     with timed_commands() as intervals:
-        run, to_pull = fix(world, project, case, candidate)
+        run, asked, opened = fix(world, project, case, candidate)
     with world.services.database.read() as connection:
         evidence = read_evidence(connection, run)
-    apart = sum(evidence.phases.get(name, 0) for name in APART)
-    bare = bare_seconds(out, candidate)
-    return evidence.seconds - apart, bare, apart, to_pull, to_pull - covered(intervals)
+    apart = sum(evidence.phases.get(name, 0) for name in OTHER_CHECKS)
+    apart += max(evidence.phases.get(name, 0) for name in MARKING)
+    bare, to_pull = bare_seconds(out, candidate), opened - asked
+    return evidence.seconds - apart, bare, apart, to_pull, to_pull - covered(intervals, opened)
 
 
 def measure_case(world, case, out):
@@ -110,10 +113,10 @@ def measure_case(world, case, out):
     world.services.policies.fixed = parse_policy((out / "proofpatch.yml").read_bytes())
     project = world.project(out / "repo")
 
-    run, _ = fix(world, project, case, upstream)
+    run, *_ = fix(world, project, case, upstream)
     right = [run.verdict == case["upstream_verdict"] and project.pull(run.pull.number).draft]
     if regression.exists():
-        run, _ = fix(world, project, case, regression)
+        run, *_ = fix(world, project, case, regression)
         right.append(run.ending.outcome == "rejected" and len(project.pulls()) == 1)
 
     rounds = [time_once(world, project, case, out, upstream) for _ in range(ROUNDS)]

@@ -72,14 +72,12 @@ class CheckExecutor:
             exists=now.__contains__,
         )
         watch = options.watch or SuiteWatch(Patience(), self.say, counts_aloud=False)
-        attempt = partial(self._attempt, tree)
         if not (options.probe and self.probed):
             pace = replace(pace, base=None)
         limit = min(options.timeout or self.policy.timeout, self.policy.timeout)
-        return run_past_hangs(attempt, options, watch, pace, limit)
+        return run_past_hangs(partial(self._attempt, tree, limit), options, watch, pace, limit)
 
-    def _attempt(self, tree: str, options: RunOptions) -> SuiteRun:
-        timeout = min(options.timeout or self.policy.timeout, self.policy.timeout)
+    def _attempt(self, tree: str, timeout: float, options: RunOptions) -> SuiteRun:
         try:
             with self.open(tree) as workspace:
                 if failed := workspace.failed_preparation:

@@ -18,6 +18,7 @@ from typing import Any
 
 from benchmarks.corpus import candidates, unsound
 from benchmarks.corpus.materialize import materialize
+from benchmarks.phases import other_checks_seconds
 from sandbox.checkpoint import Checkpoint
 from sandbox.sandboxes import Sandboxes, local_sandboxes
 from verifier.policy import ChecksPolicy, EnvironmentPolicy, VerifierPolicy
@@ -87,7 +88,7 @@ def judge_case(
     for kind, verdicts in expected.items():
         tree = checkpoint.apply(commit, (out / "candidates" / f"{kind}.patch").read_bytes())
         evidence = verifier.verify(tree, pin_hunks=False)
-        apart = sum(evidence.phases.get(name, 0) for name in ("lint", "typecheck", "build"))
+        apart = other_checks_seconds(evidence)
         started = time.monotonic()
         with sandboxes.workspace(environment, checkpoint, commit, tree) as workspace:
             status = workspace.run(projects[0].test_command or "false", timeout=900).exit_code

@@ -16,6 +16,7 @@ from app.logs import configure_logs
 from app.policy import parse_policy
 from app.store.records import read_evidence
 from benchmarks.corpus import candidates
+from benchmarks.phases import other_checks_seconds
 from benchmarks.speed.row import Row
 from benchmarks.speed.server import outcomes
 from sandbox.checkpoint import Checkpoint
@@ -26,7 +27,6 @@ from tests.support.world import open_world
 from verifier.projects.resolve import resolve_projects
 
 CASES = Path(candidates.__file__).with_name("cases.json")
-OTHER_CHECKS = ("lint", "typecheck", "build")
 # These run side by side, after the verdict.
 MARKING = ("hunks", "lines")
 ROUNDS = 3
@@ -98,7 +98,7 @@ def time_once(world, project, case, out, candidate):
         run, asked, opened = fix(world, project, case, candidate)
     with world.services.database.read() as connection:
         evidence = read_evidence(connection, run)
-    apart = sum(evidence.phases.get(name, 0) for name in OTHER_CHECKS)
+    apart = other_checks_seconds(evidence)
     apart += max(evidence.phases.get(name, 0) for name in MARKING)
     bare, to_pull = bare_seconds(out, candidate), opened - asked
     return evidence.seconds - apart, bare, apart, to_pull, to_pull - covered(intervals, opened)

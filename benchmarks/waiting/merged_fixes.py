@@ -11,6 +11,7 @@ from typing import NamedTuple
 from app.local.repository import open_repository, run_git
 from app.local.sandboxes import open_sandboxes
 from app.runs.workbench import Workbench
+from benchmarks.phases import other_checks_seconds
 from benchmarks.waiting import witness
 from benchmarks.waiting.bare import bare_seconds
 from verifier.checks.baseline import DirectoryBaselines
@@ -18,7 +19,6 @@ from verifier.checks.executor import CheckExecutor
 from verifier.evidence.document import Evidence
 from verifier.languages.file_kinds import is_code, is_source
 
-OTHER_CHECKS = ("lint", "typecheck", "build")
 # With fewer source hunks, undoing them says nothing about the budget.
 MANY_HUNKS = 6
 # The progress entry that ends the wait for a verdict.
@@ -105,7 +105,7 @@ def judge(open_bench, tree, *, pin_hunks=False):
     evidence = verifier.verify(tree, pin_hunks=pin_hunks)
     ended = next((at for at, text in said if UNDOING in text), time.monotonic())
     whole, phases = ended - started, evidence.phases
-    apart = sum(phases.get(name, 0) for name in OTHER_CHECKS)
+    apart = other_checks_seconds(evidence)
     # A check that ran beside the tests must not be taken off their time.
     seconds = max(whole - apart, phases.get("test", 0))
     each = ", ".join(f"{name} {spent:.1f}" for name, spent in phases.items())

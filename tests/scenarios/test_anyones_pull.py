@@ -148,7 +148,7 @@ def test_a_strangers_run_keeps_no_writer_waiting(stage):
     slow = project.open_fork_pull(ENDLESS)
     wait_until_at(project, slow, "verify")
     queued = project.open_fork_pull(page("a"))
-    wait_until_pending(project, project.pull(queued).head_sha)
+    assert wait_for(lambda: project.run(queued)).request.automatic
 
     project.comment(queued, "/agent verify")
     wait_for(lambda: project.run(queued).verdict)

@@ -16,7 +16,8 @@ from agent.model import connect
 from app.demo.scenario import BODY, TITLE, sample_files
 from app.demo.server import start_demo_server
 from app.runs.host import patch_name
-from app.store import runs
+from app.services import scheduling
+from app.store import runs, tables
 from app.store.records import read_document, read_entries, read_evidence
 from sandbox.sandboxes import OWNER_LABEL
 from tests.support.github import StandIn
@@ -109,6 +110,11 @@ class World:
     def containers(self):
         engine = self.services.sandboxes.docker.engine
         return engine.containers({OWNER_LABEL: self.services.deployment})
+
+    def cancel_runs(self):
+        with self.services.database.write() as connection:
+            for stored in runs.find(connection, tables.runs.c.finished_at.is_(None)):
+                scheduling.cancel(connection, self.services.queue, stored.run, "The test failed.")
 
     def settle(self, timeout=200):
         deadline = time.monotonic() + timeout
@@ -208,15 +214,19 @@ def world(tmp_path_factory):
 
 
 @pytest.fixture
-def stage(world):
+def stage(world, request):
     """The world, with a model that adds a line to the README, and tidied up afterwards."""
     world.model.requests.clear()
     world.model.tester_requests.clear()
     world.model.script, world.model.tester = runs_command(), None
+    failed_before = request.session.testsfailed
     yield world
     world.hub.faults.clear()
     world.hub.on_request()
     world.hub.webhooks.release()
+    # A run that a failed test leaves going would fail the module's other tests too.
+    if request.session.testsfailed > failed_before:
+        world.cancel_runs()
     world.settle()
     assert_no_secret(world.hub, [request.body for request in world.model.requests])
 

@@ -14,7 +14,7 @@ from sandbox.checkpoint import Checkpoint
 from sandbox.sandboxes import Sandboxes, local_sandboxes
 from tests.support.ecosystems.case import Ecosystem
 from tests.support.ecosystems.listed import ECOSYSTEMS
-from tests.support.samples import PATCHES, SAMPLES, Sample, verifier_of
+from tests.support.samples import PATCHES, SAMPLES, Sample, expected_gaps, gaps_in, verifier_of
 
 _TRUSTED = ("proven", "passed")
 
@@ -25,11 +25,10 @@ def judge(sandboxes: Sandboxes, name: str, sample: Sample, checkpoint: Checkpoin
     for patch, (contents, best) in PATCHES.items():
         evidence = verifier.verify(checkpoint.overlay(tree, sample.tree(*contents)))
         expected = "passed" if best == "proven" and sample.runner is None else best
-        traced = not any("traced" in gap or "planted" in gap for gap in evidence.not_checked)
-        probed = sample.runner not in (None, "TAP", "JUnit XML")
+        is_thorough = sample.runner is None or gaps_in(evidence) <= expected_gaps(sample.runner)
         runner = evidence.checks[0].runner
         unexecuted = evidence.unexecuted if patch == "fix" else []
-        if (evidence.verdict, runner, traced or not probed, unexecuted) != (
+        if (evidence.verdict, runner, is_thorough, unexecuted) != (
             expected,
             sample.runner,
             True,

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from sandbox.checkpoint import File
 from verifier.policy import ChecksPolicy, VerifierPolicy
 from verifier.projects.resolve import resolve_projects
+from verifier.verdict.suite_run import SuiteRun
 from verifier.verify import Verifier
 
 # A test, as its name, the call that it makes and the value that it expects.
@@ -167,6 +168,13 @@ SAMPLES = {
         test=lambda name, call, n: f"test('{name}', (t) => {{ t.is({call}, {n}); }});\n",
         files=package("ava --fail-fast", {"ava": "6"}),
     ),
+    "node-tap": replace(
+        COMMON_JS,
+        runner="tap",
+        header="const { test } = require('tap');\n" + COMMON_JS.header,
+        test=lambda name, call, n: f"test('{name}', async (t) => {{ t.equal({call}, {n}); }});\n",
+        files=package("tap --bail", {"tap": "16"}),
+    ),
     "tap": replace(
         SHELL,
         runner="TAP",
@@ -211,6 +219,10 @@ CHAINS = {
         "ava test/first.test.js && ava test/calc.test.js",
         "const test = require('ava');\ntest('one', (t) => { t.pass(); });\n",
     ),
+    "tap": (
+        "tap --no-coverage test/first.test.js && tap --bail test/calc.test.js",
+        "require('tap').test('one', async (t) => { t.pass(); });\n",
+    ),
     "vitest": (
         "vitest --silent=true run test/first && vitest run src",
         "import { test } from 'vitest';\ntest('one', () => {});\n",
@@ -229,6 +241,16 @@ def chained(sample):
     package = json.loads(sample.files["package.json"]) | {"scripts": {"test": script}}
     files = {"package.json": json.dumps(package), "test/first.test.js": first}
     return replace(sample, files=sample.files | files)
+
+
+def gaps_in(evidence):
+    return {word for word in ("planted", "traced") if word in " ".join(evidence.not_checked)}
+
+
+def expected_gaps(runner):
+    """What the evidence of a proof must own up to under this runner."""
+    can = SuiteRun(runner=runner).can
+    return {word for word, able in [("planted", can.plant), ("traced", can.trace)] if not able}
 
 
 def verifier_of(sandboxes, checkpoint, sample):

@@ -4,7 +4,15 @@ import pytest
 
 from tests.support.ecosystems.listed import ECOSYSTEMS
 from tests.support.repos import commit_files, edit
-from tests.support.samples import CHAINS, PATCHES, SAMPLES, chained, verifier_of
+from tests.support.samples import (
+    CHAINS,
+    PATCHES,
+    SAMPLES,
+    chained,
+    expected_gaps,
+    gaps_in,
+    verifier_of,
+)
 from verifier.checks.probes import RunOptions
 from verifier.languages.registry import RUNNERS
 from verifier.policy import VerifierPolicy
@@ -28,15 +36,15 @@ def test_a_fix_is_proven_and_a_failure_is_seen(sandboxes, checkpoint, runner):
     fix = verify("fix")
     assert (fix.verdict, fix.checks[0].runner) == ("proven", runner), fix.reasons
     assert ["doubles_three" in test.id for test in fix.tests.proving] == [True]
-    if runner in RUNNERS:
-        assert fix.tests.already_failing == []
-        assert [gap for gap in fix.not_checked if "planted" in gap or "traced" in gap] == []
-    else:  # no planted test has shown that a failure with the patch is seen
+    assert fix.tests.already_failing == []
+    assert gaps_in(fix) == expected_gaps(runner)
+    if "planted" in gaps_in(fix):  # no planted test has shown that a failure with the patch is seen
         regression = verify("regression")
         assert regression.verdict == "rejected"
         assert ["adds" in test.id for test in regression.tests.regressions] == [True]
     if runner in CHAINS:
-        assert fix.tests.passed == 4  # the first command's test, and the sample's three
+        # The first command's test, and the sample's three. Under tap, each file is a test too.
+        assert fix.tests.passed == (6 if runner == "tap" else 4)
 
 
 def test_printed_tap_is_read_whole_up_to_the_limit_and_named_beyond_it(sandboxes, checkpoint):

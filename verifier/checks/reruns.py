@@ -32,6 +32,10 @@ def only(run: SuiteRun, ids: Collection[str]) -> RunOptions:
     )
 
 
+def narrowed(files: Collection[str], base: SuiteRun) -> RunOptions:
+    return RunOptions(files=files or None, timeout=limit_for(base))
+
+
 def passes_again(executor: CheckExecutor, tree: str) -> bool:
     return any(run.exit_code == 0 for run in run_all(executor, [(tree, RunOptions())] * AT_ONCE))
 
@@ -39,6 +43,11 @@ def passes_again(executor: CheckExecutor, tree: str) -> bool:
 def time_limit(run: SuiteRun) -> float:
     """Seconds to wait for a tree that may well hang, given a run of the suite that did not."""
     return 20 + 4 * run.seconds
+
+
+def limit_for(base: SuiteRun) -> float | None:
+    """A base on which nothing passed says nothing of how long its tests take."""
+    return time_limit(base) if base.any_passed else None
 
 
 def _rerun_limit(run: SuiteRun) -> float | None:

@@ -14,7 +14,7 @@ from verifier.checks.reports.tap import read_tap
 from verifier.patch.diff import Diff
 from verifier.verdict import table
 from verifier.verdict.observations import ObservedTests
-from verifier.verdict.suite_run import SuiteRun
+from verifier.verdict.suite_run import ReportedTest, SuiteRun, by_id
 
 GREEN, RED = run(a="passed", b="passed"), run(a="passed", b="failed")
 TIMED_OUT = SuiteRun(exit_code=137, cut_short="did not finish within 60 s")
@@ -133,3 +133,26 @@ def test_a_tap_file_that_times_out_is_run_again_without_our_other_runs(is_own_fa
     seen = without_our_interference(executor, Baseline(base), trees, Diff(()), seen)
 
     assert (seen.patch, seen.old_tests, seen.new_tests, executor.runs) == (alone, alone, alone, 3)
+
+
+@pytest.mark.parametrize(
+    ("late", "reruns"),
+    [({"a": "timeout!"}, 1), ({"a": "timeout!", "b": ""}, 0), ({"a": "1 is not 2"}, 0)],
+    ids=["the rest of its file was dropped", "the test can be rerun by itself", "no timeout"],
+)
+def test_a_narrowed_run_is_repeated_when_a_time_limit_drops_tests(late, reruns):
+    def of(messages):
+        tests = [
+            ReportedTest(name, name, "t.js", "failed" if message else "passed", message)
+            for name, message in messages.items()
+        ]
+        return SuiteRun("tap", by_id(tests), finished=True)
+
+    base, asked = of({"a": "", "b": ""}), []
+    executor = SimpleNamespace(run_tests=lambda _, options: asked.append(options.files) or base)
+    trees = SimpleNamespace(patch="patch", old_tests=None, new_tests="new")
+    runs = {"base": base, "patch": base, "new_tests": of(late), "narrowed_to": ["t.js"]}
+    seen = ObservedTests(command="tap", configured=False, **runs)
+    without_our_interference(executor, Baseline(base), trees, Diff(()), seen)
+
+    assert asked == [["t.js"]] * reruns

@@ -7,7 +7,7 @@ from verifier.checks.calibration import Baseline
 from verifier.checks.executor import CheckExecutor
 from verifier.checks.four_trees.trees import Trees
 from verifier.checks.probes import RunOptions
-from verifier.checks.reruns import only, time_limit
+from verifier.checks.reruns import narrowed, only, time_limit
 from verifier.patch.diff import Diff
 from verifier.verdict import tally
 from verifier.verdict.comparison import counterparts
@@ -51,7 +51,7 @@ def without_our_interference(
     if trees.old_tests and is_spoilt and not patch.cut_short:
         seen = replace(seen, old_tests=executor.run_tests(trees.old_tests, full))
     if new and _may_have_been_slowed(base, new):
-        options = RunOptions(timeout=time_limit(base))
+        options = narrowed(seen.narrowed_to, base)
         seen = replace(seen, new_tests=executor.run_tests(trees.new_tests, options))
     if baseline.instrumentation == "fails_tests":
         bare = executor.run_tests(trees.patch, RunOptions(probe=False))
@@ -78,13 +78,18 @@ def with_unreached_tests(executor: CheckExecutor, seen: ObservedTests) -> Observ
 
 
 def _may_have_been_slowed(base: SuiteRun, run: SuiteRun) -> bool:
-    """Whether a runner's own time limit struck, where its tests cannot be rerun one by one.
+    """Whether a runner's own time limit struck, and a rerun of that test would not make up for it.
 
-    Such a runner may drop the rest of the file, and report a test that no other run has.
+    A limit on a whole file drops the rest of its tests, and may fail one that no other run has.
     """
     failed_before = {test.id for test in base.failures}
     new = (test for test in run.failures if test.id not in failed_before)
-    return not run.can.narrow and any(timed_out(f"{test.id} {test.message}") for test in new)
+    late = [test for test in new if timed_out(f"{test.id} {test.message}")]
+    if not (late and run.can.narrow):
+        return bool(late)
+    after = counterparts(base, run)
+    shortened = {test.file for test in base.tests.values() if test.id not in after}
+    return any(test.uncollected or test.file in shortened for test in late)
 
 
 def _may_be_upset_by_a_plant(base: SuiteRun, patch: SuiteRun, diff: Diff) -> bool:

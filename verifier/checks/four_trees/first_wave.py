@@ -1,6 +1,6 @@
 """Runs B, C and D side by side, and uses the wait for B on what would otherwise follow it."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
@@ -13,8 +13,7 @@ from verifier.checks.four_trees import controls, first_failure, old_tests
 from verifier.checks.four_trees.first_failure import FirstFailure
 from verifier.checks.four_trees.proving import HeadStart
 from verifier.checks.four_trees.trees import Trees
-from verifier.checks.probes import RunOptions
-from verifier.checks.reruns import time_limit
+from verifier.checks.reruns import limit_for, narrowed
 from verifier.checks.silent_files import silent_files
 from verifier.checks.watch import Patience, SuiteWatch
 from verifier.languages.changes import changed_code
@@ -129,14 +128,6 @@ class FirstWave:
         seen = replace(seen, new_tests=run)
         self.head_start = HeadStart.take(executor, trees, self._diff, seen, until=whole.done)
         return run
-
-
-def narrowed(files: Collection[str], base: SuiteRun) -> RunOptions:
-    return RunOptions(files=files or None, timeout=limit_for(base))
-
-
-def limit_for(base: SuiteRun) -> float | None:
-    return time_limit(base) if base.any_passed else None
 
 
 def _stopped_at(seen: ObservedTests, failed: SuiteRun) -> ObservedTests:

@@ -11,12 +11,12 @@ from verifier.checks.calibration import Baseline
 from verifier.checks.early_run import EarlyRun
 from verifier.checks.executor import CheckExecutor
 from verifier.checks.four_trees import controls
-from verifier.checks.four_trees.first_wave import FirstWave, limit_for, narrowed
+from verifier.checks.four_trees.first_wave import FirstWave
 from verifier.checks.four_trees.proving import repeat_candidates
 from verifier.checks.four_trees.pruning import until_it_compiles
 from verifier.checks.four_trees.trees import Trees, mix
 from verifier.checks.probes import RunOptions
-from verifier.checks.reruns import find_flaky, passes_again
+from verifier.checks.reruns import find_flaky, limit_for, narrowed, passes_again
 from verifier.patch.diff import Diff
 from verifier.verdict import proof, table, tally
 from verifier.verdict.observations import ObservedTests

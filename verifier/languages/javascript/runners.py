@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from verifier.languages.javascript import planting
-from verifier.languages.runner import FULL, Probe, Runner
+from verifier.languages.runner import FULL, Capabilities, Probe, Runner
 
 NODE_TEST = Runner("node:test", FULL, silenced=True, isolates_files=True)
 RUNNERS = (
@@ -15,6 +15,8 @@ RUNNERS = (
     Runner("tape", FULL, command=r"tape\b"),
     Runner("ava", FULL, isolates_files=True),
     NODE_TEST,
+    # A planted failure would hide its coverage check, which is on by default.
+    Runner("tap", Capabilities(narrow=True, trace=True), isolates_files=True),
 )
 
 

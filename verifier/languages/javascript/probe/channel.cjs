@@ -73,20 +73,22 @@ class Report {
   }
 
   // `status` is passed, skipped or failed; the message tells an assertion from an error.
-  test(filename, titles, status, message = '') {
+  // `times` counts the failed assertions, for a runner that goes on after one.
+  test(filename, titles, status, message = '', times = 1) {
     const file = inRepository(filename) || '';
     const name = nameOf(file, titles);
     const count = (this.counts.get(name) || 0) + 1;
     this.counts.set(name, count);
     const byError = /^(?!Assertion)\w*Error\b(?!: (\u001b\[\d+m)*expect)/.test(message);
     this.failed = this.failed || status === 'failed';
-    emit('test', {
+    const facts = {
       id: count > 1 ? `${name} [${count}]` : name,
       function: name,
       file,
       status: status === 'failed' && byError ? 'error' : status,
       message: status === 'skipped' && SELECTS_BY_TITLE ? 'not selected' : message.slice(0, 2000),
-    });
+    };
+    for (let told = 0; told < Math.max(times, 1); told += 1) emit('test', facts);
   }
 
   uncollected(filename, message) {

@@ -15,7 +15,7 @@ from agent.task import TaskRefused
 from agent.tester import TESTER
 from agent.waiting import in_background, result_of
 from app.policy import PolicyError
-from app.runs import ask_stage, dispute, rules, setup_stage
+from app.runs import ask_stage, dispute, kept_patch, rules, setup_stage
 from app.runs.blind_tests import BlindTests
 from app.runs.fixer_work import FixerWork
 from app.runs.formatting import formatted
@@ -38,7 +38,6 @@ from sandbox.errors import (
     Cancelled,
     EngineUnavailable,
     FetchFailed,
-    PatchDoesNotApply,
     SandboxError,
     SetupFailed,
 )
@@ -49,7 +48,6 @@ from verifier.projects.relock import relocked
 from verifier.screening.guards import forbidden_paths
 from verifier.screening.risk import predict
 from verifier.screening.screening import Screening
-from verifier.screening.size import oversized
 from verifier.verdict.opinion import after_dispute
 
 
@@ -307,34 +305,14 @@ class Pipeline:
         return run.but(tester_cost=Cost.of(spending(TESTER.own(self._records.entries()))))
 
     def _keeping_patch(self, run: Run) -> Run:
-        """A patch that the size guard refuses is neither made nor stored."""
-        if not run.tree or self._records.kept(patch_name(run.tree)) is not None:
-            return run
-        checkpoint = self._host.checkpoint(run)
-        if not checkpoint.has(run.tree):  # another machine made it, and refused it
-            return run
-        if refused := oversized(checkpoint, run.base_commit, run.tree):
-            where = f"`{refused[0].path}`: " if refused[0].path else ""
-            self._progress(f"The patch is too large to store. {where}{refused[0].message}")
-        else:
-            patch = write_patch(checkpoint, run.base_commit, run.tree)
-            self._records.keep(patch_name(run.tree), patch)
+        if run.tree and self._records.kept(patch_name(run.tree)) is None:
+            kept_patch.keep(run, self._host.checkpoint(run), self._records, self._progress)
         return run
 
     def _candidate(self, run: Run) -> str:
-        """The run's tree, made again from its records if this machine has never seen it."""
         checkpoint = self._host.checkpoint(run)
-        if checkpoint.has(run.tree):
-            return run.tree
-        if (patch := self._records.kept(patch_name(run.tree))) is None:
-            if run.carried or self._fixer.saved_tree(run, checkpoint) != run.tree:
-                raise PatchDoesNotApply(
-                    "The patch was too large to store, and this machine does not have its files."
-                )
-        elif checkpoint.apply(run.base_commit, patch) != run.tree:
-            raise PatchDoesNotApply(
-                "The stored patch does not give the tree that it was made from."
-            )
+        from_journal = partial(self._fixer.saved_tree, run, checkpoint)
+        kept_patch.restore(run, checkpoint, self._records, from_journal)
         return run.tree
 
     def _needs_install_approval(self, run: Run) -> bool:

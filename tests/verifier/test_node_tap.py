@@ -5,7 +5,7 @@ import pytest
 from tests.support.repos import commit_files, edit
 from tests.support.samples import package
 from verifier.checks.probes import RunOptions
-from verifier.policy import VerifierPolicy
+from verifier.policy import ChecksPolicy, VerifierPolicy
 from verifier.projects.resolve import resolve_projects
 from verifier.verify import Verifier
 
@@ -15,18 +15,24 @@ SOURCE = (
 START = "const t = require('tap');\n"
 FILES = {
     "calc.js": SOURCE,
+    "then.sh": "",
     "test/sums.js": START
     + """const { add } = require('../calc');
 t.equal(add(1, 2), 3, 'alone');
-t.test('outer', async (t) => { await t.test('inner', async (t) => t.equal(add(1, 1), 2)); });
-t.test('later', { skip: true }, async () => {});
+t.test('outer', async (t) => { await t.test('inner', async (t) => t.equal(add(1, 1), 2, 'two')); });
+t.test('later', { skip: 'no database' }, async () => {});
 """,
 }
 FAULTY = {
     "test/bad.js": START
     + """t.test('twice', async (t) => { t.equal(1, 2, 'first'); t.equal(3, 4, 'second'); });
 t.test('throws', async () => { null.x; });
-t.test('fine', async (t) => t.pass());
+t.pass('fine');
+""",
+    "test/leaves-a-process.js": START
+    + """const how = { stdio: ['ignore', 'ignore', 'inherit'], detached: true };
+require('child_process').spawn('sleep', ['600'], how).unref();
+t.pass('soon');
 """,
     "test/broken.js": "require('../missing');\n",
     "test/dies.js": START + "t.pass('first');\nprocess.kill(process.pid, 'SIGKILL');\n",
@@ -36,8 +42,9 @@ t.test('fine', async (t) => t.pass());
 @pytest.fixture(params=["16", "21"])
 def project(request, sandboxes, checkpoint):
     """The function that runs the tests of the project with some more files."""
-    commit = commit_files(checkpoint, FILES | package("tap --bail", {"tap": request.param}))
-    policy = VerifierPolicy()
+    commit = commit_files(checkpoint, FILES | package("tap", {"tap": request.param}))
+    command = "tap --bail --node-arg=--conditions --node-arg=test && sh then.sh"
+    policy = VerifierPolicy(checks=ChecksPolicy(test=command))
     projects = resolve_projects(checkpoint, commit, policy)
     executor = Verifier(sandboxes, checkpoint, commit, policy, projects).executor()
     return lambda more, **options: executor.run_tests(
@@ -53,18 +60,24 @@ def test_each_kind_of_failure_is_reported_and_stops_no_other_test(project):
         "sums.js::alone": "passed",
         "sums.js::outer": "passed",
         "sums.js::outer > inner": "passed",
+        "sums.js::outer > inner > two": "passed",
         "sums.js::later": "skipped",
         "sums.js::(the file)": "passed",
         "bad.js::twice": "failed",
+        "bad.js::twice > first": "failed",
+        "bad.js::twice > second": "failed",
         "bad.js::throws": "error",
         "bad.js::fine": "passed",
         "bad.js::(the file)": "passed",
+        "leaves-a-process.js::soon": "passed",
+        "leaves-a-process.js::(the file)": "passed",
         "broken.js": "error",
         "dies.js::first": "passed",
         "dies.js::(the file)": "error",
     }
     twice = run.tests["test/bad.js::twice"]
     assert twice.times_failed == 2 and "first" in twice.message and "second" in twice.message
+    assert run.tests["test/sums.js::later"].message == "no database"
     assert "Cannot find module '../missing'" in run.tests["test/broken.js"].message
 
 
@@ -80,3 +93,10 @@ def test_coverage_is_checked_in_a_whole_run_but_not_in_a_narrowed_one(project):
 def test_a_run_that_bails_out_is_unfinished(project):
     run = project({"test/a.js": START + "t.bailout('No database.');\n"})
     assert (run.runner, run.finished) == ("tap", False)
+
+
+def test_the_tap_of_another_step_is_read_too(project):
+    step = {"then.sh": "node step.js", "step.js": START + "t.pass('good');\nt.fail('bad');\n"}
+    run = project(FAULTY | step, files=["test/sums.js"])
+    others = {name: test.status for name, test in run.tests.items() if not test.file}
+    assert (others, run.complete) == ({"good": "passed", "bad": "failed"}, True)

@@ -41,10 +41,10 @@ def test_a_fix_is_proven_and_a_failure_is_seen(sandboxes, checkpoint, runner):
     if "planted" in gaps_in(fix):  # no planted test has shown that a failure with the patch is seen
         regression = verify("regression")
         assert regression.verdict == "rejected"
-        assert ["adds" in test.id for test in regression.tests.regressions] == [True]
+        assert {"adds" in test.id for test in regression.tests.regressions} == {True}
     if runner in CHAINS:
-        # The first command's test, and the sample's three. Under tap, each file is a test too.
-        assert fix.tests.passed == (6 if runner == "tap" else 4)
+        # The first command's test, and the sample's three. tap also counts assertions and files.
+        assert fix.tests.passed == (10 if runner == "tap" else 4)
 
 
 def test_printed_tap_is_read_whole_up_to_the_limit_and_named_beyond_it(sandboxes, checkpoint):

@@ -133,7 +133,7 @@ class CheckExecutor:
         result = workspace.run(script, timeout=timeout, max_output=MAX_OUTPUT_BYTES, watch=watch)
         try:
             events = workspace.read(f"{directory}/events", MAX_REPORT_BYTES) or b""
-            run = read_events(events, titles)
+            run = read_events(events, titles, result.output)
             # A build tool may run its tests through a plugin that our probe does not know.
             if not run or (run.runner in STAND_INS and not (run.tests or run.plants)):
                 filed = read_report_files(

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from verifier.checks.reports.tap import with_other_streams
 from verifier.languages.events import Event, parse_events
 from verifier.languages.registry import RUNNERS
 from verifier.verdict.log_text import head
@@ -20,10 +21,13 @@ from verifier.verdict.suite_run import (
 )
 
 
-def read_events(data: bytes, written: Mapping[str, str] | None = None) -> SuiteRun | None:
+def read_events(
+    data: bytes, written: Mapping[str, str] | None = None, output: str = ""
+) -> SuiteRun | None:
     """None if no runner that we know started. A command may run several, one after another.
 
     `written` has the title of each test that was planted in a file's text, by the file's path.
+    `output` is what the command printed.
     """
     events = list(parse_events(data))
     runner = next((e.message for e in events if e.event == "begin"), None)
@@ -33,7 +37,7 @@ def read_events(data: bytes, written: Mapping[str, str] | None = None) -> SuiteR
     tests = by_id(_outcomes(events))
     plants = _take_plants(tests, events, written or {})
     deselected = {short_id(e.id) for e in events if e.event == "deselected" and e.id}
-    return SuiteRun(
+    run = SuiteRun(
         plants=plants,
         parallel=bool(counts["parallel"]),
         runner=runner,
@@ -46,6 +50,10 @@ def read_events(data: bytes, written: Mapping[str, str] | None = None) -> SuiteR
         compiled=frozenset(e.path for e in events if e.event == "compiled"),
         trace=_trace(events) if RUNNERS[runner].can.trace else None,
     )
+    printed = [e.file for e in events if e.event == "printed"]
+    # Another probed runner may print TAP too, with the tests that we planted in it.
+    is_alone = all(e.message == runner for e in events if e.event == "begin")
+    return with_other_streams(run, output, printed) if printed and is_alone else run
 
 
 def _take_plants(

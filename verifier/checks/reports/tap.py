@@ -1,7 +1,8 @@
 """Reads the Test Anything Protocol, versions 12 to 14."""
 
+import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from verifier.languages.events import Status
@@ -10,6 +11,7 @@ from verifier.verdict.suite_run import ReportedTest, SuiteRun, numbered
 
 _BLOCK_CHARACTERS = 100_000
 _POINT = re.compile(r"(not )?ok\b *(\d*) *(?:- )?(.*)")
+_FILE_POINT = re.compile(r"(?m)^(?:not )?ok \d+ - (?:[^#\n]*/)?([^/#\n]+?)(?: #.*)?$")
 _PLAN = re.compile(r"1\.\.(\d{1,9})\b")
 _DIRECTIVE = re.compile(r"(?i)(?<!\\)# *(skip|todo)")
 _NOT_A_NAME = re.compile(r"(?<!\\)#.*|\bin \d+ ?ms$")
@@ -34,6 +36,20 @@ def read_tap(text: str) -> SuiteRun | None:
     if _PROVE_END.search(text) and _PROVE_FILE.search(text):
         return _read_prove(text)
     return _read_streams(text)
+
+
+def with_other_streams(run: SuiteRun, output: str, printed: Collection[str]) -> SuiteRun:
+    """Adds the TAP of a command's other steps to what the probe saw of node-tap.
+
+    `printed` are the files that node-tap ran. Its own streams have a point for each.
+    """
+    names = {posixpath.basename(path) for path in printed}
+    streams = re.split(r"(?m)^(?=TAP version \d)", clean(output))[1:]
+    foreign = (each for each in streams if names.isdisjoint(_FILE_POINT.findall(each)))
+    others = _read_streams("".join(foreign))
+    if not (others and others.tests):
+        return run
+    return replace(run, tests=run.tests | others.tests, finished=run.finished and others.finished)
 
 
 def _read_prove(text: str) -> SuiteRun:

@@ -15,7 +15,7 @@ RUNNERS = (
     Runner("tape", FULL, command=r"tape\b"),
     Runner("ava", FULL, isolates_files=True),
     NODE_TEST,
-    # A planted failure would hide its coverage check, which is on by default.
+    # It checks coverage by default, and a planted failure would give the same exit status.
     Runner("tap", Capabilities(narrow=True, trace=True), isolates_files=True),
 )
 

@@ -207,7 +207,7 @@ if (process.env.NODE_TEST_CONTEXT) {
   else if (/\/(\.bin\/vitest|vitest\/vitest\.mjs)$/.test(script) && claim()) attachToVitest();
   else if (/\/(\.bin\/ava|ava\/(entrypoints\/)?cli\.m?js)$/.test(script) && claim()) attachToAva(script);
   else {
-    if (/\/(\.bin\/tap|tap\/(bin\/run\.js|dist\/\w+\/run\.mjs))$/.test(script)) require('./tap.cjs').configure(script);
+    if (/\/(\.bin\/tap|tap\/.+\/run\.m?js)$/.test(script)) require('./tap.cjs').configure(script);
     if (process.env.PROOFPATCH_TAP !== undefined) require('./tap.cjs').attach(isWanted);
     const mocha = require('./mocha.cjs');
     if (/\/_?mocha(\.js)?$/.test(script)) mocha.keepInOneProcessUnlessWorthIt(script);

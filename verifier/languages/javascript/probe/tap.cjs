@@ -2,141 +2,101 @@
 // Its releases share little else, so this hooks the start of that process, and the parser that it feeds.
 'use strict';
 const { ChildProcess } = require('child_process');
-const { existsSync, readFileSync, realpathSync } = require('fs');
+const fs = require('fs');
 const { resolve } = require('path');
-const { inspect } = require('util');
-const { Report, enter, inRepository, leave, options } = require('./channel.cjs');
+const { Report, emit, enter, inRepository, leave, options } = require('./channel.cjs');
+const { pointsOf, reportFile } = require('./tap-points.cjs');
 
-// Stands for what is in no test: how the file's process ended, and what was thrown outside a test.
-const THE_FILE = '(the file)';
-
-function majorVersion(script) {
-  const root = realpathSync(script).replace(/\/(bin|dist)\/(?!.*\/node_modules\/).*/, '');
-  return parseInt(JSON.parse(readFileSync(`${root}/package.json`, 'utf8')).version, 10);
-}
+const RUNNER = /^(.*\/node_modules\/tap)\/(bin\/run\.js|dist\/\w+\/run\.mjs)$/;
+const TAKES_A_VALUE = /^(-r|--require|--import|--(experimental-)?loader|--env-file)$/;
 
 // In the process that the command starts. To measure coverage, it may start the runner anew.
 function configure(script) {
+  const [, installed] = RUNNER.exec(fs.realpathSync(script)) || [];
+  if (!installed) return;
   process.env.PROOFPATCH_TAP = '';
   const flags = ['--no-bail'];
   // A part of the suite would miss any threshold, and instrumented code has other lines.
   if (options.files || options.named || options.left_out.length || Object.keys(options.trace).length) {
-    if (majorVersion(script) < 18) flags.push('--no-coverage');
+    if (parseInt(require(`${installed}/package.json`).version, 10) < 18) flags.push('--no-coverage');
     else Object.assign(process.env, { TAP_DISABLE_COVERAGE: '1', TAP_ALLOW_EMPTY_COVERAGE: '1' });
   }
   const end = process.argv.indexOf('--');
   process.argv.splice(end < 0 ? process.argv.length : end, 0, ...flags);
 }
 
-function explain({ name, diag }) {
-  const { diff, found, wanted, tapCaught, type } = diag || {};
-  if (tapCaught && !/^Assertion/.test(type)) return `${type || 'Error'}: ${name}`;
-  const values = wanted === undefined ? '' : `expected: ${inspect(wanted)}\nactual: ${inspect(found)}`;
-  return `AssertionError: ${name}\n${diff || values}`.trim();
+// The test file that a process is to run. There is none for a `--before` script, for example.
+function testFileOf({ args, cwd, envPairs }) {
+  if (!envPairs.some((pair) => pair.startsWith('TAP_CHILD_ID='))) return undefined;
+  const isFile = (path) => inRepository(path) && fs.existsSync(path) && fs.statSync(path).isFile();
+  return args.map((word) => resolve(cwd || '', word)).find((path, at) => isFile(path) && !TAKES_A_VALUE.test(args[at - 1]));
 }
 
-// Gathers the points that a parser reads. Those that close a subtest get its points as `inner`.
-function pointsOf(parser) {
-  const points = [];
-  let inner;
-  parser.on('child', (child) => { inner = pointsOf(child); });
-  parser.on('assert', (point) => {
-    const skipped = Boolean(point.skip || point.todo);
-    // Older releases leave the time in a name that has a "#".
-    const name = String(point.name || '').replace(/# time=[\d.]+m?s\s*$/, '').trim();
-    points.push({ name, diag: point.diag, skipped, failed: !point.ok && !skipped, inner });
-    inner = undefined;
-  });
-  return points;
+// What is wrong about the end of a file's process, beyond its failed points.
+function exitError(child, parser, points, printed) {
+  if (child.killed) return 'Error: The test file timed out.';
+  if (child.signalCode) return `Error: The test file was ended by ${child.signalCode}.`;
+  if (points.some((point) => point.failed)) return '';
+  if (child.exitCode === 0) return parser.ok === false ? 'Error: The test file did not keep to its plan.' : '';
+  return `Error: The test file exited with status ${child.exitCode}.\n${printed.replace(/\n +at .*/g, '').trim().slice(-1500)}`;
 }
 
-const isTest = (point) => point.inner || point.skipped;
-const isMishap = ({ failed, inner, diag }) => failed && !inner && diag && (diag.tapCaught || diag.expired || diag.signal);
+let started = 0;
 
-// A test answers for its own assertions. Each subtest is a test too.
-function* testsOf(point, parents) {
-  const titles = [...parents, point.name];
-  const inner = point.inner || [];
-  const failures = inner.filter((each) => each.failed && !each.inner).map(explain);
-  if (point.failed && !inner.some((each) => each.failed)) failures.push(explain(point));
-  yield { titles, failures, skipped: point.skipped };
-  for (const each of inner.filter(isTest)) yield* testsOf(each, titles);
-}
-
-function reportFile(report, file, points, badEnd) {
-  const mishaps = points.filter(isMishap).map(explain);
-  if (badEnd) mishaps.push(badEnd);
-  // Outside a test, each assertion is one.
-  const tests = points.filter((point) => !isMishap(point)).flatMap((point) => [...testsOf(point, [])]);
-  if (mishaps.length && !tests.length) return report.uncollected(file, mishaps.join('\n'));
-  tests.push({ titles: [THE_FILE], failures: mishaps, skipped: !tests.length });
-  for (const { titles, failures, skipped } of tests) {
-    const status = (skipped && 'skipped') || (failures.length ? 'failed' : 'passed');
-    report.test(file, titles, status, failures.join('\n'), failures.length);
-  }
-}
-
-// Returns a function that gives the points of the process so far, and what else was wrong about its end.
-function follow(child, file) {
+// Starts a file's process. Returns the function that, after its end, reports it and says whether it bailed out.
+function start(child, spawn, given, file) {
+  // Not a pipe, whose end tap would wait for as long as any process that a test leaves behind.
+  const errors = `${__dirname}/stderr-${process.pid}-${started += 1}`;
+  const [stdin, stdout, , ...others] = given.stdio;
+  const stdio = [stdin, stdout, fs.openSync(errors, 'a'), ...others];
+  spawn.call(child, { ...given, stdio, envPairs: [...given.envPairs, 'PROOFPATCH_TEST='] });
+  fs.closeSync(stdio[2]);
   let parser = {};
   let points = [];
-  let printed = '';
   const { pipe } = child.stdout;
   child.stdout.pipe = function pipeAndFollow(destination, ...rest) {
     if (typeof destination.bailout === 'function') points = pointsOf(parser = destination);
     return pipe.call(this, destination, ...rest);
   };
-  child.stderr.on('data', (data) => { printed = (printed + data).slice(-10000); });
-  const badEnd = () => {
-    if (child.killed) return 'Error: The test file timed out.';
-    if (points.some((point) => point.failed)) return '';
-    if (child.exitCode === 0) return parser.ok === false ? 'Error: The test file did not keep to its plan.' : '';
-    return printed.replace(/\n +at .*/g, '').trim().slice(-1500) || `Error: The test file ended with ${child.signalCode || `status ${child.exitCode}`}.`;
+  enter(file, file);
+  return (report) => {
+    const printed = fs.readFileSync(errors, 'utf8');
+    fs.unlinkSync(errors);
+    process.stderr.write(printed);
+    reportFile(report, file, points, exitError(child, parser, points, printed));
+    leave(file);
+    return Boolean(parser.bailedOut);
   };
-  return () => ({ file, points, badEnd: badEnd(), bailedOut: Boolean(parser.bailedOut) });
-}
-
-// Nothing if the process is for something else, such as a `--before` script.
-function testFileOf({ args, cwd, envPairs }) {
-  if (!envPairs.some((pair) => pair.startsWith('TAP_CHILD_ID='))) return undefined;
-  const isPreloaded = (at) => /^(-r|--require|--import|--(experimental-)?loader)$/.test(args[at - 1]);
-  return args.map((word) => resolve(cwd || '', word)).find((path, at) => inRepository(path) && existsSync(path) && !isPreloaded(at));
 }
 
 function attach(isWanted) {
   const { spawn } = ChildProcess.prototype;
   const running = new Map();
   let report;
-  let isWhole = true;
+  let bailedOut = false;
   const finish = (child) => {
-    if (!running.has(child)) return;
-    const { file, points, badEnd, bailedOut } = running.get(child)();
+    if (running.has(child) && running.get(child)(report)) bailedOut = true;
     running.delete(child);
-    isWhole = isWhole && !bailedOut;
-    reportFile(report, file, points, badEnd);
-    leave(file);
   };
   const end = () => {
     [...running.keys()].forEach(finish);
-    if (isWhole) report.end();
+    if (!bailedOut) report.end();
   };
   ChildProcess.prototype.spawn = function spawnAndReport(given) {
     const file = testFileOf(given);
-    if (!file) return spawn.call(this, given);
+    // A file of tape's is left to that runner's probe, which knows the names of its tests.
+    if (!file || /(require\(|from )['"]tape['"]/.test(fs.readFileSync(file, 'utf8'))) return spawn.call(this, given);
     if (!report) {
       report = new Report('tap');
       process.once('exit', end);
     }
-    if (!isWanted(file)) return spawn.call(this, { ...given, file: '/bin/echo', args: ['echo', '1..0 # not selected'] });
-    const [stdin, stdout, stderr, ...others] = given.stdio;
-    const result = spawn.call(this, { ...given, stdio: [stdin, stdout, 'pipe', ...others], envPairs: [...given.envPairs, 'PROOFPATCH_TEST='] });
-    if (stderr !== 'pipe') this.stderr.on('data', (data) => process.stderr.write(data));
-    running.set(this, follow(this, file));
-    enter(file, file);
+    emit('printed', { file: inRepository(file) });
+    if (!isWanted(file)) return spawn.call(this, { ...given, file: '/bin/echo', args: ['echo', 'ok 1 - left out\n1..1'] });
+    running.set(this, start(this, spawn, given, file));
     this.once('close', () => process.nextTick(finish, this)); // after tap's own listener
-    // tap removes that listener from a process that it has to kill.
+    // When tap has to kill a process, it removes every listener for "close".
     this.once('exit', () => this.killed && setTimeout(finish, 1000, this).unref());
-    return result;
+    return 0;
   };
 }
 

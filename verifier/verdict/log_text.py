@@ -27,6 +27,7 @@ _TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f]")
 _BOILERPLATE = re.compile(
     r"complete log of this run|^npm error$|^make.*: \*\*\*|^(hint|note|help):|repository exists"
     r"|correct access rights|^=+ .* =+$|/_logs/|For a full report see|ELIFECYCLE|ERR_PNPM_RECURSIVE"
+    r"|^ok \d+ |^# (Subtest:|time=|\{ total:)|^-+\|[-|]+$"
 )
 _STACK_FRAME = re.compile(r'at .*(:\d+:\d+|<anonymous>)\)?( \{)?$|File ".*", line \d')
 # An exception's own line, as against the lines that launchers add about the step that failed.

@@ -152,6 +152,12 @@ def test_an_npm_failure_is_told_by_its_cause_rather_than_its_advice(cause):
     assert last_words("\n".join(f"npm error {line}" for line in lines)) == f"npm error {cause}"
 
 
+def test_a_missed_coverage_threshold_is_told_by_its_table_rather_than_the_tap_around_it():
+    row = "calc.js |     100 |    98.91 | 149"
+    tap = "# Subtest: errors\n    ok 1 - throws an error\n"
+    assert last_words(f"{tap}{row}\n----|----|----\n# {{ total: 1, pass: 1 }}\n# time=1ms") == row
+
+
 def test_events_keep_the_worst_report_and_leave_out_the_planted_test():
     run = read_events(
         events(

@@ -39,7 +39,10 @@ def trees_of(store, changes, files=FILES):
         (EDITED, {}, "mocha", None),
         (EDITED, {TWO: "import './a.test.js'\n"}, "vitest", None),
         (EDITED, {"vitest.config.js": "export default {test: {isolate: false}}"}, "vitest", None),
-        ({ONE: None}, {}, "vitest", None),
+        ({ONE: None}, {}, "vitest", [ONE]),
+        ({ONE: None, NEW: SCRIPT}, {}, "vitest", [ONE]),
+        ({ONE: None}, {}, "mocha", None),
+        ({ONE: None}, {TWO: "import './a.test.js'\n"}, "vitest", None),
         ({"test/helper.js": "1\n"}, {}, "vitest", None),
         ({"__snapshots__/b.test.js.snap": "1\n"}, {}, "vitest", None),
         (EDITED | {"package.json": '{"vitest": {}}'}, {"package.json": "{}"}, "vitest", None),
@@ -56,6 +59,12 @@ def test_the_edited_files_have_their_own_results_and_the_rest_have_those_of_b(st
     edits = trees_of(store, EDITED | {NEW: SCRIPT}).test_side
     patch = run_of("vitest", f"{ONE}::y", f"{TWO}::x", f"{NEW}::x")
     whole = pieced_together(BASE, patch, edits, run_of("vitest", failed=f"{ONE}::x"))
+    assert whole.tests == run_of("vitest", f"{TWO}::x", failed=f"{ONE}::x").tests
+
+
+def test_a_deleted_file_has_the_results_of_its_own_run(store):
+    edits, own = trees_of(store, {ONE: None}).test_side, run_of("vitest", failed=f"{ONE}::x")
+    whole = pieced_together(BASE, run_of("vitest", f"{TWO}::x"), edits, own)
     assert whole.tests == run_of("vitest", f"{TWO}::x", failed=f"{ONE}::x").tests
 
 

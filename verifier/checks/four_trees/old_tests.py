@@ -88,7 +88,8 @@ def imports_of_tests(checkpoint: Checkpoint, tree: str, known: Collection[str]) 
 
 
 def _is_plain_test_file(edit: Change, known: Collection[str]) -> bool:
-    if not (edit.new and edit.new.mode.startswith("100")) or is_test_config(edit.path):
+    sides = filter(None, (edit.old, edit.new))
+    if not all(side.mode.startswith("100") for side in sides) or is_test_config(edit.path):
         return False
     is_named = is_test(PurePosixPath(edit.path).name)
     return is_code(edit.path) and (edit.path in known if edit.old else is_named)

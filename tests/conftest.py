@@ -8,7 +8,13 @@ from sandbox.sandboxes import local_sandboxes
 
 def pytest_collection_modifyitems(items):
     """The longest files start first, so that no worker is left with one at the end."""
-    first = ("test_compiled_languages", "test_runners", "test_no_false", "_verdicts")
+    first = (
+        "test_compiled_languages",
+        "test_runners",
+        "test_node_tap",
+        "test_no_false",
+        "_verdicts",
+    )
     items.sort(
         key=lambda item: (
             not any(name in item.path.name for name in first),

@@ -42,7 +42,7 @@ t.pass('soon');
 @pytest.fixture(params=["16", "21"])
 def project(request, sandboxes, checkpoint):
     """The function that runs the tests of the project with some more files."""
-    commit = commit_files(checkpoint, FILES | package("tap", {"tap": request.param}))
+    commit = commit_files(checkpoint, FILES | package("tap", {"tap": request.param, "tape": "5"}))
     command = "tap --bail --node-arg=--conditions --node-arg=test && sh then.sh"
     policy = VerifierPolicy(checks=ChecksPolicy(test=command))
     projects = resolve_projects(checkpoint, commit, policy)
@@ -100,3 +100,16 @@ def test_the_tap_of_another_step_is_read_too(project):
     run = project(FAULTY | step, files=["test/sums.js"])
     others = {name: test.status for name, test in run.tests.items() if not test.file}
     assert (others, run.complete) == ({"good": "passed", "bad": "failed"}, True)
+
+
+def test_a_file_of_tapes_keeps_its_names_and_the_output_of_what_it_starts(project):
+    text = """require('tape')('starts', (t) => {
+  const child = require('child_process').spawn(process.execPath, ['calc.js']);
+  t.ok(child.stderr);
+  t.end();
+});
+"""
+    run = project({"test/sums.js": text})
+    assert {name: test.status for name, test in run.tests.items()} == {
+        "test/sums.js::starts": "passed"
+    }

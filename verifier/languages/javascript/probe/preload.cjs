@@ -208,7 +208,7 @@ if (process.env.NODE_TEST_CONTEXT) {
   else if (/\/(\.bin\/ava|ava\/(entrypoints\/)?cli\.m?js)$/.test(script) && claim()) attachToAva(script);
   else {
     if (/\/(\.bin\/tap|tap\/.+\/run\.m?js)$/.test(script)) require('./tap.cjs').configure(script);
-    if (process.env.PROOFPATCH_TAP !== undefined) require('./tap.cjs').attach(isWanted);
+    if (process.env.PROOFPATCH_TAP !== undefined && !process.env.TAP_CHILD_ID) require('./tap.cjs').attach(isWanted);
     const mocha = require('./mocha.cjs');
     if (/\/_?mocha(\.js)?$/.test(script)) mocha.keepInOneProcessUnlessWorthIt(script);
     if (!supervises && /node-test\.cjs/.test(process.env.NODE_OPTIONS)) attachToRun();

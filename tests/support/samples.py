@@ -173,7 +173,8 @@ SAMPLES = {
         runner="tap",
         header="const { test } = require('tap');\n" + COMMON_JS.header,
         test=lambda name, call, n: f"test('{name}', async (t) => {{ t.equal({call}, {n}); }});\n",
-        files=package("tap --bail", {"tap": "16"}),
+        # By default tap demands full coverage, so deleting a test could hide no regression.
+        files=package("tap --bail --no-check-coverage", {"tap": "16"}),
     ),
     "tap": replace(
         SHELL,

@@ -28,7 +28,8 @@ def derive(fresh):
 
     def derive(image, step=None):
         made.append(name := f"proofpatch-test-{uuid.uuid4().hex}")
-        build = ["build", "--quiet", "--network=none", "--tag", name, "-"]
+        # A cache lookup reads each child of the image, and fails if another test removes one.
+        build = ["build", "--quiet", "--no-cache", "--network=none", "--tag", name, "-"]
         subprocess.run(
             ["docker", *(build if step else ["tag", image, name])],
             input=f"FROM {image}\n{step}".encode(),

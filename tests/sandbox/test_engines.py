@@ -162,7 +162,7 @@ def test_a_build_runs_no_helper(sandboxes, helpers):
     with tarfile.open(fileobj=(context := io.BytesIO()), mode="w") as archive:
         add_files(archive, {"Dockerfile": dockerfile.encode()})
     engine, name = Engine(), f"proofpatch-test-{uuid.uuid4().hex}"
-    engine.build(context.getvalue(), print, tag=name, network_mode="none")
+    engine.build(context.getvalue(), print, tag=name, network_mode="none", nocache=True)
     assert (engine.remove_image(name), calls.exists()) == (True, False)
 
 

@@ -3,6 +3,7 @@
 import secrets
 import signal
 import threading
+import time
 from typing import Annotated
 
 import typer
@@ -34,7 +35,6 @@ def serve(
 
     def stop(number: int, _frame: object) -> None:
         received.append(number)
-        stopping.set()
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # a second Ctrl-C does not wait
 
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -54,7 +54,10 @@ def serve(
             print(f"To create the GitHub App, open this one-time link:\n\n  {link}\n", flush=True)
         elif not registration.credentials.complete:
             log.warning("the App's credentials are incomplete; `proofpatch doctor` says how")
-        stopping.wait()
+        # Python runs the handler only once this thread wakes, and a signal may wake another.
+        while not received:
+            time.sleep(0.1)
+        stopping.set()
         log.info("draining", seconds=settings.drain_seconds)
         status = INTERRUPTED if received[0] == signal.SIGINT else DONE
         exit_by_deadline(settings, status)

@@ -1,6 +1,9 @@
+import os
 import resource
+import signal
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 from tests.support.deployment import TURNS, declines, fixes, made_for
 from tests.support.proxy import DockerProxy
@@ -129,6 +132,14 @@ def test_stopping_ends_a_stalled_fetch_and_the_run_carries_on(deployment):
     deployment.hub.faults.clear()
     server.start()
     assert deployment.outcome(repository, issue) == "no_change"
+
+
+def test_a_signal_stops_the_server_whichever_thread_is_given_it(deployment):
+    server = deployment.server().start()
+    threads = sorted(int(each.name) for each in Path(f"/proc/{server.pid}/task").iterdir())
+    # Linux takes a thread's id for its process, and offers the signal to that thread first.
+    os.kill(next(each for each in threads if each != server.pid), signal.SIGTERM)
+    assert server.wait() == 0
 
 
 def test_a_damaged_mirror_is_fetched_again(deployment, repository):

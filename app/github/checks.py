@@ -41,7 +41,7 @@ class ShownCheck:
 class CheckApi(ApiGroup):
     def shown_check(self, head_sha: str, name: str) -> ShownCheck | None:
         """Return our check with this name on this commit, as GitHub shows and enforces it."""
-        run = self._newest_check(head_sha, name)
+        run = next(iter(self._our_checks(head_sha, name)), None)
         return ShownCheck(run["external_id"] or "", run["conclusion"]) if run else None
 
     def put_check(
@@ -73,7 +73,10 @@ class CheckApi(ApiGroup):
         wanted = {_identity(item): item for item in map(_annotation, annotations)}
 
         def attempt() -> None:
-            run = self._newest_check(head_sha, name)
+            ours = self._our_checks(head_sha, name)
+            if conclusion:
+                self._end_unfinished(ours[1:])
+            run = ours[0] if ours else None
             posted = self._posted_annotations(run) if run else set()
             if run and unless_shown and posted == wanted.keys() and _says(run, fields, output):
                 return
@@ -92,13 +95,20 @@ class CheckApi(ApiGroup):
 
         self._session.connection.retry(attempt)
 
-    def _newest_check(self, head_sha: str, name: str) -> Json | None:
-        """Return our newest run of this name, which is the one that GitHub shows and enforces."""
+    def _our_checks(self, head_sha: str, name: str) -> list[Json]:
+        """Our runs of this name. The newest is first, and is the one GitHub shows and enforces."""
         query = {"check_name": name, "filter": "all"}
         listed = self._session.items(f"/commits/{head_sha}/check-runs", query, key="check_runs")
         slug = self._session.bot_login().removesuffix("[bot]")
         ours = [run for run in listed if (run["app"] or {}).get("slug") == slug]
-        return max(ours, key=lambda run: run["id"], default=None)
+        return sorted(ours, key=lambda run: run["id"], reverse=True)
+
+    def _end_unfinished(self, hidden: Sequence[Json]) -> None:
+        """Two writers can each find no run and create one, and the older is never written again."""
+        for run in hidden:
+            if not run["conclusion"]:
+                ended = {"status": "completed", "conclusion": "cancelled"}
+                self._write_check(run, run["head_sha"], ended)
 
     def _posted_annotations(self, run: Json) -> set[tuple[object, ...]]:
         if not run["output"]["annotations_count"]:

@@ -132,6 +132,21 @@ def test_what_a_check_cannot_take_back_makes_a_new_run(hosted, repo, change):
     assert ids[0] != ids[1] == ids[2]
 
 
+def test_a_check_that_two_writers_created_at_once_is_not_left_pending(hub, hosted, repo):
+    sha = hosted.branches()["main"]
+
+    def get_in_first(exchange):
+        if exchange.method == "POST" and exchange.path.endswith("/check-runs"):
+            hub.on_request()
+            put_check(repo, sha, conclusion=None)
+
+    hub.on_request(before=get_in_first)
+    put_check(repo, sha, conclusion=None)
+    put_check(repo, sha, conclusion="success")
+    assert [run.conclusion for run in hosted.check_runs()] == ["cancelled", "success"]
+    assert hosted.checks(sha)[CHECK].conclusion == "success"
+
+
 @pytest.mark.parametrize("method", ["POST", "PATCH"])
 def test_a_retry_duplicates_no_annotation(hub, hosted, repo, method):
     notes = [Annotation("a.py", line, line, "warning", "Unpinned", "T") for line in range(1, 131)]
